@@ -1,0 +1,3 @@
+project('xsimd', 'cpp', version: '14.2.0')
+
+xsimd_dep = declare_dependency(include_directories: 'include')

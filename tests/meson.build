@@ -1,0 +1,21 @@
+# Each entry NAME stands for NAME_test.cpp.
+tests = [
+]
+
+catch2_dep = dependency(
+  'catch2',
+  version: '>=2.13',
+  include_type: 'system',
+  default_options: ['tests=false', 'werror=false', 'cpp_std=c++20'],
+)
+
+test_sources = ['main.cpp']
+foreach name : tests
+  test_sources += name + '_test.cpp'
+endforeach
+brg_tests = executable('brg_tests', test_sources, dependencies: [brg_dep, catch2_dep])
+
+# One process a file, so that the files run side by side.
+foreach name : tests
+  test(name, brg_tests, args: ['--filenames-as-tags', '[#' + name + '_test]'], timeout: 600)
+endforeach
