@@ -1,0 +1,160 @@
+// An epilogue is a list of steps. Each step is compiled alone, for each vector width, and passes over a block of the
+// result while it is in the L1 cache.
+#pragma once
+
+#include <brg/tensor/operand.hpp>
+#include <tuple>
+
+namespace brg {
+
+/// As an operand of a step: the output's old value, in real units.
+struct old_output {};
+
+/// As an operand of a step: one value for each column (or output channel), without an extent of its own.
+template <element T> struct per_column {
+  const T* data;
+};
+
+namespace detail {
+
+inline constexpr int max_step_operands = 2;
+
+/// A block on its way through a step. All of it is of the work type, and strides count elements.
+struct step_block {
+  void* data;
+  index stride, rows, columns;
+  const site* where;
+  int rank;
+  const void* operands[max_step_operands];
+  index operand_strides[max_step_operands];
+};
+
+using step_function = simd_function<const void*, const step_block&>;
+
+/// A step with its types erased.
+struct step_ref {
+  const void* self = nullptr;
+  step_function real;
+  /// Set if the step gives exact results on s32.
+  step_function exact;
+  int operand_count = 0;
+  /// An absent operand stands for the output's old value.
+  tensor operands[max_step_operands];
+  /// The step is `x + old output`, which a kernel can do by itself.
+  bool adds_output = false;
+  /// Its one operand is added to the integer sums, before the scales.
+  bool before_scales = false;
+};
+
+}  // namespace detail
+
+inline namespace BRG_ABI {
+
+/// A step is a function object on `vec`: `x`, then one `vec` for each entry of `operands()`, if it has that. Those are
+/// views that broadcast to the output, `per_column` or `old_output`. It may also have:
+/// - `bool active()`: false leaves the step out;
+/// - `bool is_exact()` and `exact(x, ...)`: the same on s32, used if all steps are exact and nothing is scaled.
+template <class S>
+concept step = std::is_class_v<S> && std::copy_constructible<S>;
+
+/// Steps that run from left to right on each element of the result. Join them with `|`.
+template <step... Steps> struct epilogue {
+  std::tuple<Steps...> steps;
+
+  epilogue() = default;
+  explicit epilogue(const Steps&... given)
+    requires(sizeof...(Steps) > 0)
+      : steps(given...) {}
+};
+
+template <step... First, step... Second>
+epilogue<First..., Second...> operator|(const epilogue<First...>& first, const epilogue<Second...>& second) {
+  return std::make_from_tuple<epilogue<First..., Second...>>(std::tuple_cat(first.steps, second.steps));
+}
+
+}  // namespace BRG_ABI
+
+namespace detail::inline BRG_ABI {
+
+template <step Step> consteval int operand_count() {
+  if constexpr (requires(const Step& s) { s.operands(); })
+    return std::tuple_size_v<decltype(std::declval<const Step&>().operands())>;
+  else return 0;
+}
+
+template <step Step, work_type T> struct apply_step {
+  template <simd_tag S> BRG_INLINE static void run(const void* self, const step_block& given) {
+    const step_block block = given;
+    if constexpr (requires { &Step::template apply_to_block<S, T>; }) {
+      static_cast<const Step*>(self)->template apply_to_block<S, T>(block);
+    } else {
+      using V = vec<S, T>;
+      // A copy cannot alias the block, so the step's numbers stay in registers.
+      const std::conditional_t<std::is_trivially_copyable_v<Step>, Step, const Step&> step =
+          *static_cast<const Step*>(self);
+      for (index r = 0; r < block.rows; ++r)
+        for_each_vector<V::size>(block.columns, [&](index c, auto count) BRG_LAMBDA {
+          T* at = static_cast<T*>(block.data) + r * block.stride + c;
+          const auto operand = [&](int i) BRG_LAMBDA {
+            return load_lanes<S, T, T>(static_cast<const T*>(block.operands[i]) + r * block.operand_strides[i] + c,
+                                       count);
+          };
+          [&]<int... I>(std::integer_sequence<int, I...>) BRG_LAMBDA {
+            if constexpr (one_of<T, s32>)
+              store_lanes<T>(at, V(step.exact(load_lanes<S, T, T>(at, count), operand(I)...)), count);
+            else store_lanes<T>(at, V(step(load_lanes<S, T, T>(at, count), operand(I)...)), count);
+          }(std::make_integer_sequence<int, operand_count<Step>()>{});
+        });
+    }
+  }
+};
+
+inline tensor step_operand(old_output /*operand*/, std::span<const index> /*extents*/) { return {}; }
+
+template <viewable V> tensor step_operand(const V& operand, std::span<const index> extents) {
+  constexpr const char* name = "an operand of the epilogue";
+  tensor t = tensor_of(name, view(operand));
+  broadcast_to(name, t, extents);
+  return t;
+}
+
+template <element T> tensor step_operand(per_column<T> operand, std::span<const index> extents) {
+  return step_operand(view(operand.data, {extents.back()}), extents);
+}
+
+/// The active steps of an epilogue, erased, for sums of type `Sum` and an output of `extents`. It refers to the
+/// epilogue.
+template <work_type Sum, std::size_t Capacity> class step_list {
+ public:
+  template <step... Steps> step_list(const epilogue<Steps...>& given, std::span<const index> extents) {
+    std::apply([&](const Steps&... steps) { (add(steps, extents), ...); }, given.steps);
+  }
+  std::span<const step_ref> steps() const { return {refs_.data(), size_}; }
+
+ private:
+  template <step Step> void add(const Step& step, std::span<const index> extents) {
+    static_assert(operand_count<Step>() <= max_step_operands, "brg: a step has at most two operands");
+    if constexpr (requires { step.active(); })
+      if (!step.active()) return;
+    step_ref& ref = refs_[size_++];
+    ref.self = &step;
+    if constexpr (requires { Step::before_scales; }) {
+      static_assert(one_of<Sum, s32>, "brg: accumulator_bias needs integer A and B");
+      ref.before_scales = true;
+    } else {
+      ref.real = vectorised<apply_step<Step, std::conditional_t<one_of<Sum, double>, double, float>>>;
+    }
+    if constexpr (one_of<Sum, s32> && requires { step.is_exact(); })
+      if (step.is_exact()) ref.exact = vectorised<apply_step<Step, s32>>;
+    if constexpr (requires { step.adds_output(); }) ref.adds_output = step.adds_output();
+    if constexpr (operand_count<Step>() > 0)
+      std::apply([&](const auto&... each) { ((ref.operands[ref.operand_count++] = step_operand(each, extents)), ...); },
+                 step.operands());
+  }
+
+  std::array<step_ref, Capacity> refs_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace detail::inline BRG_ABI
+}  // namespace brg

@@ -1,0 +1,49 @@
+// Loads, stores and products in the compiler's own vector types, for tags that have no better way to spell them.
+// Included after lanes.inc.
+
+BRG_TARGET static words load_bytes(const void* p, index bytes) {
+  words r = 0U;
+  std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));
+  return r;
+}
+BRG_TARGET static void store_bytes(void* p, const words& x, index bytes) {
+  std::memcpy(p, &x.v, static_cast<std::size_t>(bytes));
+}
+
+/// Loads a `From` for each lane of `To` and extends it.
+template <class To, class From> BRG_TARGET static reg<To> extend(const void* p) {
+  typedef From part
+      __attribute__((vector_size(vector_bytes / sizeof(To) * sizeof(From))));  // NOLINT(modernize-use-using)
+  part x;
+  std::memcpy(&x, p, sizeof x);
+  return reg<To>::of(__builtin_convertvector(x, typename reg<To>::native));
+}
+/// Stores the low `To` of each word.
+template <class To> BRG_TARGET static void truncate(void* p, const words& x) {
+  typedef To part __attribute__((vector_size(vector_bytes / 4 * sizeof(To))));  // NOLINT(modernize-use-using)
+  const part low = __builtin_convertvector(x.v, part);
+  std::memcpy(p, &low, sizeof low);
+}
+
+/// Loads 16 bytes from each of the addresses `p + i * stride` that it takes to fill a register.
+BRG_TARGET static words load_quads(const std::byte* p, index stride) {
+  words r;
+  for (index i = 0; i < vector_bytes / 16; ++i) std::memcpy(detail::bytes_of(&r.v) + 16 * i, p + i * stride, 16);
+  return r;
+}
+
+/// Multiplies the signed 16-bit halves of each word and adds the two products to `sum`.
+BRG_TARGET static words add_pair_products(const words& sum, const words& a, const words& b) {
+#if defined(BRG_X64)
+  // The compilers do not find this instruction in the form below, and SSE2 has no 32-bit product.
+  words r;
+  for (int at = 0; at < vector_bytes; at += 16) {
+    const auto piece = [at](const words& x) { return _mm_loadu_si128((const __m128i*)(detail::bytes_of(&x.v) + at)); };
+    _mm_storeu_si128((__m128i*)(detail::bytes_of(&r.v) + at), _mm_madd_epi16(piece(a), piece(b)));
+  }
+  return sum + r;
+#else
+  const auto high = [](const words& x) BRG_LAMBDA { return (x.template as<int>() >> 16).template as<unsigned>(); };
+  return sum + high(a << 16) * high(b << 16) + high(a) * high(b);
+#endif
+}

@@ -1,0 +1,48 @@
+// The operations that are the same source for every vector tag but must be compiled with its target: GCC fixes the
+// form of a comparison or a broadcast where it is written. Included in the body of a tag that has declared
+// `vector_bytes` and `self`, with BRG_TARGET set to its attribute.
+
+template <class T> using reg = vec<self, T>;
+using words = reg<std::uint32_t>;
+using floats = reg<float>;
+using doubles = reg<double>;
+
+template <class T> BRG_TARGET static void splat(reg<T>& r, T x) {
+  // Through an integer, so that no compiler mode can take it for arithmetic on zeros and NaNs.
+  using bits = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::conditional_t<sizeof(T) == 4, unsigned, T>>;
+  r.v = (typename reg<T>::native)(typename reg<bits>::native{} + __builtin_bit_cast(bits, x));
+}
+template <class T> BRG_TARGET static void load(reg<T>& r, const void* p) {
+  typedef T unaligned __attribute__((vector_size(vector_bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  r.v = *static_cast<const unaligned*>(p);
+}
+template <class T> BRG_TARGET static void store(void* p, const reg<T>& x) {
+  typedef T unaligned __attribute__((vector_size(vector_bytes), aligned(1), may_alias));  // NOLINT(modernize-use-using)
+  *static_cast<unaligned*>(p) = x.v;
+}
+template <class To, class From> BRG_TARGET static void convert(reg<To>& r, const reg<From>& x) {
+  r.v = __builtin_convertvector(x.v, typename reg<To>::native);
+}
+template <class T> BRG_TARGET static typename reg<T>::mask less(const reg<T>& a, const reg<T>& b) {
+  return reg<T>::mask::of(a.v < b.v);
+}
+template <class T> BRG_TARGET static typename reg<T>::mask less_equal(const reg<T>& a, const reg<T>& b) {
+  return reg<T>::mask::of(a.v <= b.v);
+}
+template <class T> BRG_TARGET static typename reg<T>::mask equal(const reg<T>& a, const reg<T>& b) {
+  return reg<T>::mask::of(a.v == b.v);
+}
+template <class T> BRG_TARGET static reg<T> select(const typename reg<T>::mask& m, const reg<T>& a, const reg<T>& b) {
+  return reg<T>::of(m.v ? a.v : b.v);
+}
+template <class T> BRG_TARGET static reg<T> min(const reg<T>& a, const reg<T>& b) {
+  return reg<T>::of(a.v < b.v ? a.v : b.v);
+}
+template <class T> BRG_TARGET static reg<T> max(const reg<T>& a, const reg<T>& b) {
+  return reg<T>::of(a.v > b.v ? a.v : b.v);
+}
+
+/// Calls `Body::run<self>(args...)` with everything inlined and compiled for this tag.
+template <class Body, class... Args> BRG_TARGET [[gnu::flatten, gnu::noinline]] static void run(Args... args) {
+  Body::template run<self>(args...);
+}

@@ -1,0 +1,81 @@
+// The baseline of the build (SSE2, NEON or scalar code), through xsimd.
+#pragma once
+
+#include <brg/isa/atom.hpp>
+#include <cmath>
+#include <xsimd/config/xsimd_config.hpp>
+
+#if XSIMD_WITH_SSE2 || XSIMD_WITH_NEON64
+#define BRG_XSIMD 1
+#include <xsimd/xsimd.hpp>
+#endif
+
+namespace brg::isa::inline BRG_ABI {
+
+struct portable {
+  using self = portable;
+  static constexpr const char* name = "portable";
+  static constexpr isa_level level = isa_level::portable;
+  static constexpr int vector_bytes = 16;
+  static bool available() { return true; }
+
+#if defined(BRG_X64)
+  /// Without a fused multiply-add, one of the sixteen holds each product.
+  static constexpr int vector_registers = 15;
+#else
+  static constexpr int vector_registers = 32;
+#endif
+
+#define BRG_TARGET
+#include <brg/isa/lanes.inc>
+// After lanes.inc, whose names it uses.
+#include <brg/isa/generic.inc>
+#undef BRG_TARGET
+
+#if defined(BRG_XSIMD)
+  template <std::floating_point T> static reg<T> fma(const reg<T>& a, const reg<T>& b, const reg<T>& c) {
+    return reg<T>::of(xsimd::fma(batch_of(a), batch_of(b), batch_of(c)).data);
+  }
+  template <std::floating_point T> static reg<T> sqrt(const reg<T>& x) {
+    return reg<T>::of(xsimd::sqrt(batch_of(x)).data);
+  }
+#else
+  template <std::floating_point T> static reg<T> fma(const reg<T>& a, const reg<T>& b, const reg<T>& c) {
+    return reg<T>::of(a.v * b.v + c.v);
+  }
+  template <std::floating_point T> static reg<T> sqrt(reg<T> x) {
+    for (int i = 0; i < x.size; ++i) x.v[i] = std::sqrt(x.v[i]);
+    return x;
+  }
+#endif
+
+  template <std::floating_point T> static reg<T> nearest(const reg<T>& x) {
+    // Adding and subtracting 2^23 (2^52) rounds. The sum passes through an integer operation that changes nothing
+    // here, so that -ffast-math cannot cancel the two.
+    using bits = typename reg<T>::mask;
+    using lane = typename bits::value_type;
+    const reg<T> big = 1 / std::numeric_limits<T>::epsilon();
+    const bits no_sign = std::numeric_limits<lane>::max();
+    const auto absolute = [&](const reg<T>& y)
+                              BRG_LAMBDA { return (y.template as<lane>() & no_sign).template as<T>(); };
+    const reg<T> rounded = absolute(absolute(x) + big) - big;
+    return select(absolute(x) < big,
+                  (rounded.template as<lane>() | (x.template as<lane>() & ~no_sign)).template as<T>(), x);
+  }
+
+#if defined(BRG_XSIMD)
+ private:
+#if defined(__FMA__)
+  using arch = xsimd::fma3<xsimd::sse4_2>;
+#elif defined(BRG_X64)
+  using arch = xsimd::sse2;
+#else
+  using arch = xsimd::neon64;
+#endif
+  template <std::floating_point T> static xsimd::batch<T, arch> batch_of(const reg<T>& x) {
+    return (typename xsimd::batch<T, arch>::register_type)x.v;
+  }
+#endif
+};
+
+}  // namespace brg::isa::inline BRG_ABI

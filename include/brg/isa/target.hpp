@@ -1,0 +1,47 @@
+// The architecture being compiled for, and the name of the inline namespace that holds the library's functions.
+#pragma once
+
+#if defined(__x86_64__)
+#define BRG_X64 1
+#elif defined(__riscv) && __riscv_xlen == 64
+#define BRG_RISCV 1
+#endif
+
+// The linker keeps one copy of each inline function. Naming the namespace after the file's baseline keeps a copy built
+// with wider -m flags away from a file built without them.
+#if defined(__APX_F__)
+#define BRG_ABI abi_apx
+#elif defined(__AVX10_2__)
+#define BRG_ABI abi_avx10_2
+#elif defined(__AVX512FP16__)
+#define BRG_ABI abi_avx512_fp16
+#elif defined(__AVX512VBMI__)
+#define BRG_ABI abi_avx512_vbmi
+#elif defined(__AVX512BW__) || defined(__AVX512VL__)
+#define BRG_ABI abi_avx512_bw
+#elif defined(__AVX512F__)
+#define BRG_ABI abi_avx512
+#elif defined(__AVX2__)
+#define BRG_ABI abi_avx2
+#elif defined(__AVX__)
+#define BRG_ABI abi_avx
+#elif defined(__SSE3__)
+#define BRG_ABI abi_sse4
+#elif defined(__riscv_vector) || defined(__ARM_FEATURE_SVE)
+#define BRG_ABI abi_scalable
+#else
+#define BRG_ABI abi_base
+#endif
+
+namespace brg::detail::inline BRG_ABI {
+
+/// Tells the core that this thread is waiting in a loop.
+[[gnu::always_inline]] inline void spin_pause() {
+#if defined(BRG_X64)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace brg::detail::inline BRG_ABI

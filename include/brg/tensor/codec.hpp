@@ -1,0 +1,74 @@
+// An element type as a table of functions, so that the drivers are compiled once for all types.
+#pragma once
+
+#include <brg/tensor/copy.hpp>
+
+namespace brg::detail {
+
+using row_function = simd_function<const row_pair&>;
+
+struct codec {
+  dtype type;
+  /// Copy between a view's layout and memory in which each element has whole bytes.
+  void (*gather)(family, strided from, strided to, index rows, index columns);
+  void (*scatter)(family, strided from, strided to, index rows, index columns);
+  /// Converts to f32, and for integers to s32.
+  row_function to_f32, to_s32;
+  /// Converts from f32; set only for a type that is written.
+  row_function from_f32;
+};
+
+inline namespace BRG_ABI {
+
+/// One of `From` and `To` is f32, or both are integers and `To` is s32.
+template <element From, element To> struct convert_rows {
+  template <simd_tag S> BRG_INLINE static void run(const row_pair& block) {
+    const row_pair p = block;
+    for (index r = 0; r < p.rows; ++r) {
+      const std::byte* from = p.from + r * p.from_stride;
+      std::byte* to = p.to + r * p.to_stride;
+      if constexpr (one_of<double, From, To>) {
+        typedef From narrow
+            __attribute__((vector_size(S::vector_bytes / 8 * sizeof(From))));            // NOLINT(modernize-use-using)
+        typedef To wide __attribute__((vector_size(S::vector_bytes / 8 * sizeof(To))));  // NOLINT(modernize-use-using)
+        for_each_vector<S::vector_bytes / 8>(p.columns, [&]<lane_count Count>(index i, Count count) BRG_LAMBDA {
+          std::size_t lanes = S::vector_bytes / 8;
+          if constexpr (std::same_as<Count, index>) lanes = static_cast<std::size_t>(count);
+          narrow x{};
+          std::memcpy(&x, from + i * size_of<From>, lanes * sizeof(From));
+          const wide y = __builtin_convertvector(x, wide);
+          std::memcpy(to + i * size_of<To>, &y, lanes * sizeof(To));
+        });
+      } else {
+        for_each_vector<floats<S>::size>(p.columns, [&](index i, auto count) BRG_LAMBDA {
+          if constexpr (integer<From> && integer<To>)
+            store_lanes<s32>(to + i * 4, load_ints<S, From>(from + i * size_of<From>, count), count);
+          else store_floats<To>(to + i * size_of<To>, load_floats<S, From>(from + i * size_of<From>, count), count);
+        });
+      }
+    }
+  }
+};
+
+template <element T> consteval codec make_codec() {
+  using value = std::remove_const_t<T>;
+  codec c{dtype_of<T>, nullptr, nullptr, {}, {}, {}};
+  if constexpr (nibble<T>) {
+    c.gather = copy_nibbles<true>;
+    c.scatter = [](family f, strided from, strided to, index rows, index columns) {
+      copy_nibbles<false>(f, to, from, rows, columns);
+    };
+  } else {
+    c.gather = c.scatter = copy_elements<std::conditional_t<sizeof(T) == 8, std::uint64_t, code_of<T>>>;
+  }
+  if constexpr (!one_of<T, float>) c.to_f32 = vectorised<convert_rows<value, float>>;
+  if constexpr (small_integer<T>) c.to_s32 = vectorised<convert_rows<value, s32>>;
+  if constexpr (!one_of<T, float> && !std::is_const_v<T>) c.from_f32 = vectorised<convert_rows<float, value>>;
+  return c;
+}
+
+/// The codec of a const type only reads.
+template <element T> inline constexpr codec codec_of = make_codec<T>();
+
+}  // namespace BRG_ABI
+}  // namespace brg::detail

@@ -1,0 +1,58 @@
+// How many cores this process may use.
+#pragma once
+
+#include <sched.h>
+
+#include <brg/options.hpp>
+#include <cstdio>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// The text of a small file, or nothing.
+[[gnu::cold]] inline std::string file_text(const std::string& path) {
+  std::string text(4096, '\0');
+  std::FILE* file = std::fopen(path.c_str(), "re");
+  text.resize(file == nullptr ? 0 : std::fread(text.data(), 1, text.size(), file));
+  if (file != nullptr) std::fclose(file);
+  return text;
+}
+
+/// The cores' worth of time in "quota period", rounded up. A quota of "max" or -1 is no limit.
+[[gnu::cold]] inline index cores_in_quota(const std::string& text) {
+  char* rest = nullptr;
+  const index quota = std::strtol(text.c_str(), &rest, 10);
+  const index period = std::strtol(rest, nullptr, 10);
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : max_threads;
+}
+
+/// The tightest CPU quota of a control group and its ancestors, in either version of the interface. `membership` is
+/// the text of /proc/self/cgroup.
+[[gnu::cold]] inline index cgroup_cores(const std::string& root, const std::string& membership) {
+  index cores = max_threads;
+  for (const std::string_view marker : {"0::", ":cpu,cpuacct:", ":cpu:"}) {
+    const std::size_t found = membership.find(marker);
+    if (found == std::string::npos) continue;
+    const std::size_t begin = found + marker.size();
+    for (std::string path = membership.substr(begin, membership.find('\n', begin) - begin) + "/"; !path.empty();
+         path.resize(path.size() == 1 ? 0 : path.rfind('/', path.size() - 2) + 1)) {
+      const std::string quota = marker == "0::" ? file_text(join({root, path, "cpu.max"}))
+                                                : file_text(join({root, "/cpu", path, "cpu.cfs_quota_us"})) +
+                                                      file_text(join({root, "/cpu", path, "cpu.cfs_period_us"}));
+      cores = least(cores, cores_in_quota(quota));
+    }
+  }
+  return cores;
+}
+
+/// The cores in the process's affinity mask, within its quota.
+inline int usable_cores() {
+  static const int cores = [] {
+    cpu_set_t masks[8] = {};
+    sched_getaffinity(getpid(), sizeof masks, masks);
+    const index allowed = most(CPU_COUNT_S(sizeof masks, masks), 1);
+    return static_cast<int>(least(allowed, cgroup_cores("/sys/fs/cgroup", file_text("/proc/self/cgroup"))));
+  }();
+  return cores;
+}
+
+}  // namespace brg::detail::inline BRG_ABI

@@ -1,0 +1,84 @@
+// Aligned memory, and the scratch that threads lease.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <brg/options.hpp>
+#include <memory>
+#include <new>
+
+namespace brg::detail {
+
+inline constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+struct aligned_delete {
+  std::align_val_t alignment{cache_line};
+  BRG_INLINE void operator()(std::byte* p) const { ::operator delete(p, alignment); }
+};
+using aligned_bytes = std::unique_ptr<std::byte[], aligned_delete>;
+
+/// Scratch that no call is using. A lease is no thread_local, because an executor may start a second task on a thread
+/// whose first is waiting. Atomic slots need no lock that a fork could leave held.
+inline constinit std::atomic<std::byte*> idle_scratch[max_threads];
+
+inline namespace BRG_ABI {
+
+/// Large blocks are put on huge pages, which spare the TLB and spread evenly over the sets of the L2 cache.
+inline aligned_bytes allocate(index bytes) {
+  const auto size = static_cast<std::size_t>(bytes);
+  const aligned_delete deleter{std::align_val_t{size >= huge_page ? huge_page : cache_line}};
+  aligned_bytes memory(static_cast<std::byte*>(::operator new(size, deleter.alignment)), deleter);
+  if (size >= huge_page) madvise(memory.get(), size / huge_page * huge_page, MADV_HUGEPAGE);
+  return memory;
+}
+
+/// Scratch for one thread. Only the pages that get used take up memory.
+inline constexpr index scratch_bytes = index{8} << 20;
+/// Scratch that a call may take from its own stack instead.
+inline constexpr index stack_scratch_bytes = index{40} << 10;
+
+class scratch_lease {
+ public:
+  /// Threads that pass the same `hint` on every call get back the memory that their caches hold.
+  explicit scratch_lease(int hint) : hint_(hint) {
+    static const keeper frees_at_exit;
+    for (int i = 0; i < max_threads && !memory_; ++i)
+      if (slot(i).load(std::memory_order_relaxed) != nullptr) memory_.reset(slot(i).exchange(nullptr));
+    if (!memory_) memory_ = allocate(scratch_bytes);
+  }
+  scratch_lease(const scratch_lease&) = delete;
+  scratch_lease& operator=(const scratch_lease&) = delete;
+  ~scratch_lease() {
+    for (int i = 0; i < max_threads && memory_; ++i)
+      if (std::byte* none = nullptr; slot(i).compare_exchange_strong(none, memory_.get())) (void)memory_.release();
+  }
+
+  std::byte* data() const { return memory_.get(); }
+
+ private:
+  static constexpr aligned_delete deleter{std::align_val_t{huge_page}};
+
+  struct keeper {
+    keeper() = default;
+    keeper(const keeper&) = delete;
+    keeper& operator=(const keeper&) = delete;
+    ~keeper() {
+      for (std::atomic<std::byte*>& idle : idle_scratch) deleter(idle.exchange(nullptr));
+    }
+  };
+
+  std::atomic<std::byte*>& slot(int i) const { return idle_scratch[(hint_ + i) % max_threads]; }
+
+  int hint_;
+  aligned_bytes memory_{nullptr, deleter};
+};
+
+/// Hands out consecutive pieces of a buffer, each on a cache line of its own, as offsets.
+struct arena {
+  index used = 0;
+  BRG_INLINE index take(index bytes) { return std::exchange(used, used + round_up(bytes, cache_line)); }
+};
+
+}  // namespace BRG_ABI
+}  // namespace brg::detail
