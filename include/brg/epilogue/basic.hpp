@@ -6,9 +6,6 @@
 namespace brg {
 namespace detail::inline BRG_ABI {
 
-/// A step's number in every lane of `V`.
-template <class V> BRG_INLINE V lanes_of(double number) { return static_cast<typename V::value_type>(number); }
-
 template <class V> BRG_INLINE V wrapping_sum(const V& a, const V& b) {
   return (a.template as<u32>() + b.template as<u32>()).template as<s32>();
 }
@@ -29,12 +26,22 @@ struct accumulate_step {
   template <class V> BRG_INLINE V exact(const V& x, const V& old) const { return wrapping_sum(x, old); }
 };
 
-template <viewable Beta> struct accumulate_by_step {
-  Beta beta;
-  std::tuple<old_output, Beta> operands() const { return {old_output{}, beta}; }
+struct scaled_old {
+  using arithmetic = scaled_old;
   template <class V> BRG_INLINE V operator()(const V& x, const V& old, const V& factor) const {
     return select(factor == lanes_of<V>(0), x, fma(old, factor, x));
   }
+};
+
+template <viewable Beta> struct accumulate_by_step : scaled_old {
+  Beta beta;
+  std::tuple<old_output, Beta> operands() const { return {old_output{}, beta}; }
+};
+
+struct sum_of {
+  using arithmetic = sum_of;
+  template <class V> BRG_INLINE V operator()(const V& x, const V& y) const { return x + y; }
+  template <class V> BRG_INLINE V exact(const V& x, const V& y) const { return wrapping_sum(x, y); }
 };
 
 /// A step whose one operand is left out if its pointer is null.
@@ -47,9 +54,7 @@ template <class Operand> struct optional_operand {
   }
 };
 
-template <class Operand> struct bias_step : optional_operand<Operand> {
-  template <class V> BRG_INLINE V operator()(const V& x, const V& bias) const { return x + bias; }
-};
+template <class Operand> struct bias_step : optional_operand<Operand>, sum_of {};
 
 template <class Operand> struct accumulator_bias_step : optional_operand<Operand> {
   static constexpr bool before_scales = true;
@@ -71,18 +76,18 @@ inline epilogue<detail::scale_step> scale(double alpha) { return epilogue(detail
 /// Adds `beta` times the output's old real value. Where `beta` is 0 the old value does not matter.
 inline epilogue<detail::accumulate_step> accumulate(double beta = 1) { return epilogue(detail::accumulate_step{beta}); }
 template <viewable V> epilogue<detail::accumulate_by_step<detail::view_of<V>>> accumulate(const V& beta) {
-  return epilogue(detail::accumulate_by_step<detail::view_of<V>>{beta});
+  return epilogue(detail::accumulate_by_step<detail::view_of<V>>{{}, beta});
 }
 
 /// Adds `p[column]`, or a view that broadcasts to the output, in real units. A null pointer adds nothing.
 template <element T> epilogue<detail::bias_step<per_column<T>>> bias(const T* p) {
   static_assert(!detail::integer<T>, "brg: bias takes floats; for s32 values before the scales use accumulator_bias");
-  return epilogue(detail::bias_step<per_column<T>>{{{p}}});
+  return epilogue(detail::bias_step<per_column<T>>{{{p}}, {}});
 }
 template <viewable V> epilogue<detail::bias_step<detail::view_of<V>>> bias(const V& values) {
   static_assert(!detail::integer<detail::value_of<V>>,
                 "brg: bias takes floats; for s32 values before the scales use accumulator_bias");
-  return epilogue(detail::bias_step<detail::view_of<V>>{{values}});
+  return epilogue(detail::bias_step<detail::view_of<V>>{{values}, {}});
 }
 inline epilogue<> bias(std::nullptr_t /*none*/) { return {}; }
 

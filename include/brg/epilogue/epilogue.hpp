@@ -44,6 +44,8 @@ struct step_ref {
   bool adds_output = false;
   /// Its one operand is added to the integer sums, before the scales.
   bool before_scales = false;
+  /// It looks at the coordinates of its elements.
+  bool uses_coordinates = false;
 };
 
 }  // namespace detail
@@ -78,11 +80,17 @@ namespace detail::inline BRG_ABI {
 
 template <step Step> consteval int operand_count() {
   if constexpr (requires(const Step& s) { s.operands(); })
-    return std::tuple_size_v<decltype(std::declval<const Step&>().operands())>;
+    return std::tuple_size_v<std::remove_cvref_t<decltype(std::declval<const Step&>().operands())>>;
   else return 0;
 }
 
-template <step Step, work_type T> struct apply_step {
+/// The base of `Step` that does its arithmetic, if it names one, so that operands of all types share that code.
+template <step Step> BRG_INLINE const auto& arithmetic_of(const Step& step) {
+  if constexpr (requires { typename Step::arithmetic; }) return static_cast<const typename Step::arithmetic&>(step);
+  else return step;
+}
+
+template <step Step, work_type T, int Operands = operand_count<Step>()> struct apply_step {
   template <simd_tag S> BRG_INLINE static void run(const void* self, const step_block& given) {
     const step_block block = given;
     if constexpr (requires { &Step::template apply_to_block<S, T>; }) {
@@ -92,8 +100,9 @@ template <step Step, work_type T> struct apply_step {
       // A copy cannot alias the block, so the step's numbers stay in registers.
       const std::conditional_t<std::is_trivially_copyable_v<Step>, Step, const Step&> step =
           *static_cast<const Step*>(self);
+      constexpr bool is_long = requires { requires Step::is_long; };
       for (index r = 0; r < block.rows; ++r)
-        for_each_vector<V::size>(block.columns, [&](index c, auto count) BRG_LAMBDA {
+        for_each_vector<V::size, is_long>(block.columns, [&](index c, auto count) BRG_LAMBDA {
           T* at = static_cast<T*>(block.data) + r * block.stride + c;
           const auto operand = [&](int i) BRG_LAMBDA {
             return load_lanes<S, T, T>(static_cast<const T*>(block.operands[i]) + r * block.operand_strides[i] + c,
@@ -103,7 +112,7 @@ template <step Step, work_type T> struct apply_step {
             if constexpr (one_of<T, s32>)
               store_lanes<T>(at, V(step.exact(load_lanes<S, T, T>(at, count), operand(I)...)), count);
             else store_lanes<T>(at, V(step(load_lanes<S, T, T>(at, count), operand(I)...)), count);
-          }(std::make_integer_sequence<int, operand_count<Step>()>{});
+          }(std::make_integer_sequence<int, Operands>{});
         });
     }
   }
@@ -137,16 +146,19 @@ template <work_type Sum, std::size_t Capacity> class step_list {
     if constexpr (requires { step.active(); })
       if (!step.active()) return;
     step_ref& ref = refs_[size_++];
-    ref.self = &step;
+    using arithmetic = std::remove_cvref_t<decltype(arithmetic_of(step))>;
+    ref.self = &arithmetic_of(step);
     if constexpr (requires { Step::before_scales; }) {
       static_assert(one_of<Sum, s32>, "brg: accumulator_bias needs integer A and B");
       ref.before_scales = true;
     } else {
-      ref.real = vectorised<apply_step<Step, std::conditional_t<one_of<Sum, double>, double, float>>>;
+      using work = std::conditional_t<one_of<Sum, double>, double, float>;
+      ref.real = vectorised<apply_step<arithmetic, work, operand_count<Step>()>>;
     }
     if constexpr (one_of<Sum, s32> && requires { step.is_exact(); })
-      if (step.is_exact()) ref.exact = vectorised<apply_step<Step, s32>>;
+      if (step.is_exact()) ref.exact = vectorised<apply_step<arithmetic, s32, operand_count<Step>()>>;
     if constexpr (requires { step.adds_output(); }) ref.adds_output = step.adds_output();
+    if constexpr (requires { Step::uses_coordinates; }) ref.uses_coordinates = Step::uses_coordinates;
     if constexpr (operand_count<Step>() > 0)
       std::apply([&](const auto&... each) { ((ref.operands[ref.operand_count++] = step_operand(each, extents)), ...); },
                  step.operands());

@@ -12,6 +12,7 @@ concept narrows = requires(const F& f, Rest... rest) { f({}, rest...); } &&
                   !requires(const F& f, T x, Rest... rest) { f({x}, rest...); };
 
 template <std::copy_constructible F> struct map_step {
+  static constexpr bool uses_coordinates = !std::invocable<const F&, float> && !std::invocable<const F&, double>;
   F f;
 
   template <simd_tag S, std::floating_point T> BRG_INLINE void apply_to_block(const step_block& block) const {
@@ -37,7 +38,7 @@ template <std::copy_constructible F> struct map_step {
         at[where.row_dim] += r * where.row_step;
         for (index c = 0; c < block.columns; ++c, ++at[where.column_dim]) {
           if constexpr (std::invocable<const F&, T, index, index>)
-            row[c] = static_cast<T>(f(T{row[c]}, index{at[block.rank - 2]}, index{at[block.rank - 1]}));
+            row[c] = static_cast<T>(f(T{row[c]}, block.rank > 1 ? at[block.rank - 2] : 0, index{at[block.rank - 1]}));
           else row[c] = static_cast<T>(f(T{row[c]}, all_indices(at.data(), static_cast<std::size_t>(block.rank))));
         }
       }

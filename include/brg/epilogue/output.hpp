@@ -6,12 +6,14 @@
 namespace brg::detail::inline BRG_ABI {
 
 /// From real units to an output's codes, but for the rounding.
-struct quantize_step {
+template <bool Offset> struct to_codes_step {
   std::tuple<old_output, old_output> operands() const;
   template <class V> BRG_INLINE V operator()(const V& x, const V& scale, const V& zero) const {
-    return x / scale + zero;
+    if constexpr (Offset) return (x - zero) / scale;
+    else return x / scale + zero;
   }
 };
+using quantize_step = to_codes_step<false>;
 
 /// From codes to real units.
 template <bool Offset> struct dequantize_step {
@@ -24,8 +26,26 @@ template <bool Offset> struct dequantize_step {
 
 /// Bytes of results that go through all steps together, so that they and the operands stay in the L1 cache.
 inline constexpr index pass_bytes = 6144;
-/// The most columns of such a pass.
+/// The most columns of such a pass, unless the rows are too few to fill it.
 inline constexpr index pass_columns = 384;
+
+/// Calls `body(block)` for the passes that make up `all`.
+template <work_type T, std::invocable<step_block&> Body>
+BRG_INLINE void for_each_pass(const step_block& all, int rank, const Body& body) {
+  constexpr index elements = pass_bytes / size_of<T>;
+  const index width = even_part(all.columns, most(pass_columns, round_down(elements / most(all.rows, 1), 16)), 16);
+  const index height = elements / width;
+  site where = *all.where;
+  for (index r = 0; r < all.rows; r += height)
+    for (index c = 0; c < all.columns; c += width) {
+      where.at[where.row_dim] = all.where->at[where.row_dim] + r * where.row_step;
+      where.at[where.column_dim] = all.where->at[where.column_dim] + c;
+      T* data = static_cast<T*>(all.data) + r * all.stride + c;
+      step_block block{data, all.stride, least(height, all.rows - r), least(width, all.columns - c), &where, rank,
+                       {},   {}};
+      body(block);
+    }
+}
 
 /// Reads blocks of tensors in the work type `T`, in place where they already have it.
 template <work_type T> class block_reader {
@@ -39,7 +59,11 @@ template <work_type T> class block_reader {
       std::fill_n(held, block.columns, T{0});
       return;
     }
-    const window w = window_at(t, *block.where, block.rows, block.columns);
+    window w = window_at(t, *block.where, block.rows, block.columns);
+    if (const index group = w.of.row_group; group > 1 && w.rows.begin % group + w.rows.size <= group) {
+      w.of.offset += w.rows.begin / group * std::exchange(w.of.row, 0);
+      w.of.row_group = 1;
+    }
     if (w.of.has_dense_rows(dtype_of<T>) && w.of.row_group == 1 && w.of.column_group == 1) {
       block.operands[i] = w.of.address(w.rows.begin, w.columns.begin);
       block.operand_strides[i] = w.of.row;
@@ -51,20 +75,23 @@ template <work_type T> class block_reader {
 
   /// Runs `Step`, whose operands are the scales and zero points of `o`, on `block`.
   template <step Step> void apply_parameters(family f, const operand& o, step_block block) {
-    if constexpr (one_of<T, float>) {
-      const Step step;
-      fetch(f, o.scale, block, 0);
-      fetch(f, o.zero, block, 1);
-      vectorised<apply_step<Step, float>>(f, &step, block);
-    }
+    const Step step;
+    fetch(f, o.scale, block, 0);
+    fetch(f, o.zero, block, 1);
+    vectorised<apply_step<Step, T>>(f, &step, block);
+  }
+
+  /// Turns the codes of `o` in `block` into real values.
+  void dequantize(family f, const operand& o, const step_block& block) {
+    if (o.zero_is_offset) apply_parameters<dequantize_step<true>>(f, o, block);
+    else if (o.is_quantized()) apply_parameters<dequantize_step<false>>(f, o, block);
   }
 
   /// Fills `block` with the real values of `o`.
   void read_real(family f, const operand& o, const step_block& block) {
     const window w = window_at(o.values, *block.where, block.rows, block.columns);
     read(f, w.of, w.rows, w.columns, static_cast<T*>(block.data), block.stride);
-    if (o.zero_is_offset) apply_parameters<dequantize_step<true>>(f, o, block);
-    else if (o.is_quantized()) apply_parameters<dequantize_step<false>>(f, o, block);
+    if constexpr (std::floating_point<T>) dequantize(f, o, block);
   }
 
  private:
@@ -94,6 +121,7 @@ class output {
   bool can_hold_results(std::size_t first) const {
     return c_.values.type->type == work_ && !c_.is_quantized() && first >= steps_reading_c_;
   }
+  std::span<const step_ref> steps() const { return steps_; }
   bool has_steps(std::size_t first) const { return first < steps_.size(); }
 
   /// Takes `block` through the steps from `first` on and stores it, unless it is `in_place` in C.
@@ -127,35 +155,27 @@ class output {
     const operand& c = self.c_;
     block_reader<T> reader, old_reader;
     alignas(cache_line) T old[pass_bytes / sizeof(T)];
-    const index width = even_part(all.columns, pass_columns, 16);
-    const index height = pass_bytes / size_of<T> / width;
-    site where = *all.where;
-    for (index r = 0; r < all.rows; r += height)
-      for (index column = 0; column < all.columns; column += width) {
-        where.at[where.row_dim] = all.where->at[where.row_dim] + r * where.row_step;
-        where.at[where.column_dim] = all.where->at[where.column_dim] + column;
-        T* data = static_cast<T*>(all.data) + r * all.stride + column;
-        step_block block{
-            data, all.stride, least(height, all.rows - r), least(width, all.columns - column), &where, c.values.rank,
-            {},   {}};
-        for (const step_ref& step : self.steps_.subspan(first)) {
-          if (step.before_scales) continue;
-          for (int i = 0; i < step.operand_count; ++i) {
-            if (step.operands[i] || !c.is_quantized()) {
-              reader.fetch(f, step.operands[i] ? step.operands[i] : c.values, block, i);
-            } else {
-              old_reader.read_real(f, c, {old, block.columns, block.rows, block.columns, &where, block.rank, {}, {}});
-              block.operands[i] = old;
-              block.operand_strides[i] = block.columns;
-            }
+    for_each_pass<T>(all, c.values.rank, [&](step_block& block) BRG_LAMBDA {
+      const site& where = *block.where;
+      for (const step_ref& step : self.steps_.subspan(first)) {
+        if (step.before_scales) continue;
+        for (int i = 0; i < step.operand_count; ++i) {
+          if (step.operands[i] || !c.is_quantized()) {
+            reader.fetch(f, step.operands[i] ? step.operands[i] : c.values, block, i);
+          } else {
+            old_reader.read_real(f, c, {old, block.columns, block.rows, block.columns, &where, block.rank, {}, {}});
+            block.operands[i] = old;
+            block.operand_strides[i] = block.columns;
           }
-          (one_of<T, s32> ? step.exact : step.real)(f, step.self, block);
         }
-        if (in_place) continue;
-        if (c.is_quantized()) reader.template apply_parameters<quantize_step>(f, c, block);
-        const window w = window_at(c.values, where, block.rows, block.columns);
-        write(f, w.of, w.rows, w.columns, data, block.stride);
+        (one_of<T, s32> ? step.exact : step.real)(f, step.self, block);
       }
+      if (in_place) return;
+      if constexpr (one_of<T, float>)
+        if (c.is_quantized()) reader.template apply_parameters<quantize_step>(f, c, block);
+      const window w = window_at(c.values, where, block.rows, block.columns);
+      write(f, w.of, w.rows, w.columns, static_cast<T*>(block.data), block.stride);
+    });
   }
 
   const operand& c_;

@@ -41,6 +41,30 @@ template <class T> BRG_TARGET static reg<T> min(const reg<T>& a, const reg<T>& b
 template <class T> BRG_TARGET static reg<T> max(const reg<T>& a, const reg<T>& b) {
   return reg<T>::of(a.v > b.v ? a.v : b.v);
 }
+template <class T> BRG_TARGET static reg<T> opaque(reg<T> x) {
+#if defined(BRG_X64)
+  asm("" : "+v"(x.v));
+#elif defined(__aarch64__)
+  asm("" : "+w"(x.v));
+#elif defined(__FAST_MATH__)
+  asm("" : "+m"(x.v));
+#endif
+  return x;
+}
+template <class T> BRG_TARGET static reg<T> divide(reg<T> a, const reg<T>& b) {
+#if defined(BRG_X64) && defined(__FAST_MATH__)
+  // The compilers would refine an estimate of 1 / b, which misses exact quotients and fails for huge b.
+  if constexpr (std::same_as<T, float>) {
+#if !defined(__AVX__)
+    if constexpr (vector_bytes == 16) asm("divps {%1, %0|%0, %1}" : "+x"(a.v) : "x"(b.v));
+    else
+#endif
+      asm("vdivps {%1, %0, %0|%0, %0, %1}" : "+v"(a.v) : "v"(b.v));
+    return a;
+  }
+#endif
+  return reg<T>::of(a.v / b.v);
+}
 
 /// Calls `Body::run<self>(args...)` with everything inlined and compiled for this tag.
 template <class Body, class... Args> BRG_TARGET [[gnu::flatten, gnu::noinline]] static void run(Args... args) {

@@ -63,13 +63,17 @@ template <simd_tag S, class T> struct vec {
     S::store_bytes(p, as<std::uint32_t>(), count * detail::size_of<T>);
   }
   /// As `load_first` and `store_first`, for any `count` from 1 up.
-  BRG_INLINE static vec load(const void* p, index count) { return count >= size ? load(p) : load_first(p, count); }
-  BRG_INLINE void store(void* p, index count) const { count >= size ? store(p) : store_first(p, count); }
+  BRG_INLINE static vec load(const void* p, index count) {
+    return __builtin_expect(count >= size, 1) ? load(p) : load_first(p, count);
+  }
+  BRG_INLINE void store(void* p, index count) const {
+    __builtin_expect(count >= size, 1) ? store(p) : store_first(p, count);
+  }
 
   BRG_INLINE friend vec operator+(const vec& a, const vec& b) { return of(a.v + b.v); }
   BRG_INLINE friend vec operator-(const vec& a, const vec& b) { return of(a.v - b.v); }
   BRG_INLINE friend vec operator*(const vec& a, const vec& b) { return of(a.v * b.v); }
-  BRG_INLINE friend vec operator/(const vec& a, const vec& b) { return of(a.v / b.v); }
+  BRG_INLINE friend vec operator/(const vec& a, const vec& b) { return S::divide(a, b); }
   BRG_INLINE friend vec operator&(const vec& a, const vec& b) { return of(a.v & b.v); }
   BRG_INLINE friend vec operator|(const vec& a, const vec& b) { return of(a.v | b.v); }
   BRG_INLINE friend vec operator^(const vec& a, const vec& b) { return of(a.v ^ b.v); }
@@ -95,6 +99,8 @@ template <simd_tag S, class T> struct vec {
   BRG_INLINE friend vec sqrt(const vec& a) { return S::sqrt(a); }
   /// The nearest whole number, ties to even.
   BRG_INLINE friend vec nearest(const vec& a) { return S::nearest(a); }
+  /// `a`, but no compiler mode regroups the arithmetic before it with the arithmetic after it.
+  BRG_INLINE friend vec opaque(const vec& a) { return S::opaque(a); }
 };
 
 }  // namespace BRG_ABI

@@ -1,7 +1,7 @@
 // Between the codes of narrow types and f32, in vectors. Every tag gives the bits of the scalar conversions.
 #pragma once
 
-#include <brg/isa/tags.hpp>
+#include <brg/simd/bits.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -79,11 +79,6 @@ template <int8 T, simd_tag S> BRG_INLINE words<S> byte_pair(const words<S>& x, i
   if constexpr (std::is_signed_v<T>)
     return ((half == 0 ? x.template as<u16>() << 8 : x.template as<u16>()).template as<s16>() >> 8).template as<u32>();
   else return half == 0 ? x & 0x00ff00ffU : (x.template as<u16>() >> 8).template as<u32>();
-}
-
-/// Lanes that hold a NaN, found by their bits so that -ffast-math changes nothing.
-template <simd_tag S> BRG_INLINE ints<S> is_nan(const floats<S>& x) {
-  return (x.template as<s32>() & 0x7fffffff) > 0x7f800000;
 }
 
 /// The nearest `T`, saturated, with NaN as 0.

@@ -8,14 +8,24 @@ namespace brg::detail::inline BRG_ABI {
 /// A count of lanes that is known to fill the vector.
 struct all_lanes {};
 
+/// The elements that are left: a whole vector or fewer.
+struct lanes_left {
+  index count;
+};
+
 template <class T>
 concept lane_count = one_of<T, all_lanes, index>;
 
 /// Calls `body(i, count)` for each vector of `Lanes` in `n` elements. Only the last call has a count that is a number.
-template <int Lanes, class Body> BRG_INLINE void for_each_vector(index n, const Body& body) {
+/// With `Once`, every count is a `lanes_left`, which costs a branch and spares the second copy of a long body.
+template <int Lanes, bool Once = false, class Body> BRG_INLINE void for_each_vector(index n, const Body& body) {
   index i = 0;
-  for (; i + Lanes <= n; i += Lanes) body(i, all_lanes{});
-  if (i < n) body(i, n - i);
+  if constexpr (Once) {
+    for (; i < n; i += Lanes) body(i, lanes_left{n - i});
+  } else {
+    for (; i + Lanes <= n; i += Lanes) body(i, all_lanes{});
+    if (i < n) body(i, n - i);
+  }
 }
 
 /// Runs `load(address)`, which reads a whole vector's elements of `size` bytes, without reading past `count` of them.
@@ -62,8 +72,18 @@ BRG_INLINE void store_lanes(void* p, const vec<S, Lane>& x, Count count = {}) {
   else x.store_first(p, count);
 }
 
+template <simd_tag S, class T, std::same_as<T> From> BRG_INLINE vec<S, T> load_lanes(const void* p, lanes_left left) {
+  return vec<S, T>::load(p, left.count);
+}
+template <class T, simd_tag S> BRG_INLINE void store_lanes(void* p, const vec<S, T>& x, lanes_left left) {
+  x.store(p, left.count);
+}
+
 /// The unsigned integer that holds one `T`.
-template <class T> using code_of = std::conditional_t<sizeof(T) == 1, u8, std::conditional_t<sizeof(T) == 2, u16, u32>>;
+template <class T>
+using code_of =
+    std::conditional_t<sizeof(T) == 1, u8,
+                       std::conditional_t<sizeof(T) == 2, u16, std::conditional_t<sizeof(T) == 4, u32, std::uint64_t>>>;
 
 template <simd_tag S, integer T, lane_count Count = all_lanes>
 BRG_INLINE ints<S> load_ints(const void* p, Count count = {}) {
@@ -85,6 +105,19 @@ BRG_INLINE void store_floats(void* p, const floats<S>& x, Count count = {}) {
   else if constexpr (one_of<T, f16> && converts_f16<S>)
     store_within<S>(p, count, 2, [&](void* q) BRG_LAMBDA { S::store_f16(q, x); });
   else store_lanes<code_of<T>>(p, encode<T>(x), count);
+}
+
+/// The largest lane. None may be NaN.
+template <simd_tag S> BRG_INLINE float largest_lane(const floats<S>& x) {
+  typedef float quad __attribute__((vector_size(16)));  // NOLINT(modernize-use-using): GCC needs typedef
+  const auto larger = [](quad a, quad b) BRG_LAMBDA { return a > b ? a : b; };
+  quad parts[S::vector_bytes / 16];
+  x.store(parts);
+  quad best = parts[0];
+  BRG_UNROLL
+  for (int i = 1; i < S::vector_bytes / 16; ++i) best = larger(best, parts[i]);
+  best = larger(best, __builtin_shufflevector(best, best, 2, 3, 0, 1));
+  return larger(best, __builtin_shufflevector(best, best, 1, 0, 3, 2))[0];
 }
 
 /// The sum of all lanes, in an order that depends only on their number.

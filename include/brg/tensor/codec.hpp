@@ -59,7 +59,7 @@ template <element T> consteval codec make_codec() {
       copy_nibbles<false>(f, to, from, rows, columns);
     };
   } else {
-    c.gather = c.scatter = copy_elements<std::conditional_t<sizeof(T) == 8, std::uint64_t, code_of<T>>>;
+    c.gather = c.scatter = copy_elements<code_of<T>>;
   }
   if constexpr (!one_of<T, float>) c.to_f32 = vectorised<convert_rows<value, float>>;
   if constexpr (small_integer<T>) c.to_s32 = vectorised<convert_rows<value, s32>>;

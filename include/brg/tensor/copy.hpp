@@ -47,7 +47,7 @@ BRG_INLINE vec<S, T> zip(const vec<S, T>& a, const vec<S, T>& b, std::integer_se
       __builtin_shufflevector(a.v, b.v, (I / n * n + Half * n / 2 + I % n / 2 + I % 2 * int{sizeof...(I)})...));
 }
 
-/// Element (r, c) of the source becomes element (c, r) of the destination.
+/// Element (r, c) of the source becomes element (c, r) of the destination. Rows have at least 16 bytes.
 template <std::unsigned_integral T> struct transpose_rows {
   /// Elements in 16 bytes.
   static constexpr int n = 16 / sizeof(T);
@@ -67,7 +67,6 @@ template <std::unsigned_integral T> struct transpose_rows {
   /// Does the whole strips of one register's rows from row `r` on, and returns the first row left.
   template <simd_tag S> BRG_INLINE static index strips(const row_pair& p, index r) {
     using V = vec<S, T>;
-    if (p.columns < n) return r;
     for (; r + V::size <= p.rows; r += V::size)
       for (index next = 0; next < p.columns; next += n) {
         const index c = least(next, p.columns - n);
@@ -95,29 +94,34 @@ template <std::unsigned_integral T> struct transpose_rows {
 
 template <std::unsigned_integral T> void copy_elements(family f, strided from, strided to, index rows, index columns) {
   constexpr index size = sizeof(T);
-  if (columns == 1 || (from.column != 1 && from.row == 1 && rows > 1)) {
+  const auto transpose = [&] {
     std::swap(rows, columns);
     std::swap(from.row, from.column);
     std::swap(to.row, to.column);
-  }
+  };
+  if (columns == 1 || (from.column != 1 && from.row == 1 && rows > 1)) transpose();
   const std::byte* in = from.data + from.offset * size;
   std::byte* out = to.data + to.offset * size;
   if (from.column == 1 && to.column == 1) {
     vectorised<copy_rows>(f, {in, from.row * size, out, to.row * size, rows, columns * size});
-  } else if (from.column == 1 && to.row == 1) {
+  } else if (from.column == 1 && to.row == 1 && least(rows, columns) >= transpose_rows<T>::n) {
     vectorised<transpose_rows<T>>(f, {in, from.row * size, out, to.column * size, rows, columns});
   } else {
-    for (index r = 0; r < rows; ++r)
+    if (columns < least(rows, 16)) transpose();
+    for (index r = 0; r < rows; ++r) {
+#pragma GCC unroll 4
       for (index c = 0; c < columns; ++c)
         std::memcpy(out + (r * to.row + c * to.column) * size, in + (r * from.row + c * from.column) * size, sizeof(T));
+    }
   }
 }
 
+/// This and `set_nibble` are atomic, because the other half of the byte may belong to another thread.
 BRG_INLINE std::byte nibble_at(const std::byte* data, index at) {
-  return data[at >> 1] >> (at & 1) * 4 & std::byte{15};
+  const u8 both = __atomic_load_n(reinterpret_cast<const u8*>(data + (at >> 1)), __ATOMIC_RELAXED);
+  return static_cast<std::byte>(both >> (at & 1) * 4 & 15);
 }
 
-/// Atomic, because the other half of the byte may belong to another thread.
 inline void set_nibble(std::byte* data, index at, std::byte code) {
   const std::atomic_ref byte(*reinterpret_cast<u8*>(data + (at >> 1)));
   const int shift = static_cast<int>(at & 1) * 4;

@@ -65,6 +65,29 @@ template <work_type T> void convert_to(family f, const codec& from, const row_pa
   }
 }
 
+/// Each row starts with one value for each group that it meets. Spreads them over their groups, the first of which
+/// lacks `skipped` elements.
+template <std::unsigned_integral T> struct spread_groups {
+  template <simd_tag S> BRG_INLINE static void run(const row_pair& block, index group, index skipped) {
+    const row_pair p = block;
+    const index last = (p.columns + skipped - 1) / group;
+    for (index r = 0; r < p.rows; ++r) {
+      std::byte* row = p.to + r * p.to_stride;
+      // Backwards, so that no value is overwritten before its turn.
+      for (index g = last, end = p.columns; g >= 0; --g) {
+        const index begin = most(g * group - skipped, 0);
+        T value;
+        std::memcpy(&value, row + g * size_of<T>, sizeof value);
+        const vec<S, T> lanes = value;
+        for_each_vector<vec<S, T>::size>(end - begin, [&](index i, auto count) BRG_LAMBDA {
+          store_lanes<T>(row + (begin + i) * size_of<T>, lanes, count);
+        });
+        end = begin;
+      }
+    }
+  }
+};
+
 /// Reads a block of `m` as `T` into rows `stride` elements apart. Only integers can be read as s32.
 template <work_type T> void read(family f, const matrix& m, range rows, range columns, T* to, index stride) {
   if (rows.size == 0 || columns.size == 0) return;
@@ -78,18 +101,13 @@ template <work_type T> void read(family f, const matrix& m, range rows, range co
       else read(f, one, {at / m.row_group, 1}, columns, to + r * stride, stride);
     }
   } else if (columns.size > 1 && (m.column_group > 1 || m.column == 0)) {
-    // Reads one value for each group into the start of the row, and spreads them from the end backwards.
     const index group = m.column == 0 ? columns.end() : m.column_group;
     const index first = columns.begin / group, count = (columns.end() - 1) / group - first + 1;
     matrix one = m;
     one.column_group = 1;
     read(f, one, rows, {first, count}, to, stride);
-    for (index r = 0; r < rows.size; ++r)
-      for (index g = count - 1, end = columns.size; g >= 0; --g) {
-        const index begin = most((first + g) * group - columns.begin, 0);
-        std::fill(to + r * stride + begin, to + r * stride + end, T{to[r * stride + g]});
-        end = begin;
-      }
+    vectorised<spread_groups<code_of<T>>>(f, {nullptr, 0, bytes_of(to), stride * size_of<T>, rows.size, columns.size},
+                                          group, columns.begin - first * group);
   } else if (const index c0 = columns.begin / m.column_group; m.type->type == dtype_of<T>) {
     m.type->gather(f, m.from(rows.begin, c0), {bytes_of(to), 0, stride, 1}, rows.size, columns.size);
   } else if (m.has_dense_rows(m.type->type)) {
