@@ -1,5 +1,9 @@
 # Each entry NAME stands for NAME_test.cpp.
 tests = [
+  'convert',
+  'dtypes',
+  'quantize',
+  'steps',
 ]
 
 catch2_dep = dependency(
