@@ -4,6 +4,7 @@ tests = [
   'dtypes',
   'quantize',
   'steps',
+  'kernels',
 ]
 
 catch2_dep = dependency(
@@ -13,7 +14,8 @@ catch2_dep = dependency(
   default_options: ['tests=false', 'werror=false', 'cpp_std=c++20'],
 )
 
-test_sources = ['main.cpp']
+# The slowest to compile come first.
+test_sources = ['float_pairings.cpp', 'quantized_pairings.cpp', 'main.cpp', 'array.cpp', 'trial.cpp']
 foreach name : tests
   test_sources += name + '_test.cpp'
 endforeach

@@ -72,6 +72,8 @@ struct settings {
   isa_level cap = no_cap;
   bool verbose = false;
   family simd{};
+  /// A bit for each level that the CPU has and the cap allows.
+  std::uint32_t levels = 1;
   executor_ref executor;
 };
 
@@ -94,12 +96,18 @@ inline std::string_view environment(const char* name) {
   return number;
 }
 
+inline void set_cap(settings& s, isa_level cap) {
+  s.cap = cap;
+  s.simd = best_family(cap);
+  s.levels = cpu().levels & ((2U << static_cast<int>(cap)) - 1);
+}
+
 [[gnu::cold]] inline settings read_environment() {
   settings s;
   s.threads = environment_number("BRG_NUM_THREADS", max_threads);
-  if (const std::string_view cap = environment("BRG_MAX_ISA"); !cap.empty()) s.cap = parse_isa(cap, "BRG_MAX_ISA");
+  const std::string_view cap = environment("BRG_MAX_ISA");
+  set_cap(s, cap.empty() ? no_cap : parse_isa(cap, "BRG_MAX_ISA"));
   s.verbose = environment_number("BRG_VERBOSE", 1) != 0;
-  s.simd = best_family(s.cap);
   return s;
 }
 
@@ -115,10 +123,7 @@ inline settings resolve(const options& given) {
   if (given.threads > 0) s.threads = given.threads;
   if (given.executor) s.executor = given.executor;
   s.verbose = given.verbose.value_or(s.verbose);
-  if (given.max_isa) {
-    s.cap = *given.max_isa;
-    s.simd = best_family(s.cap);
-  }
+  if (given.max_isa) set_cap(s, *given.max_isa);
   return s;
 }
 

@@ -31,6 +31,11 @@ template <index Rows, index Columns> struct transposed_shape<fixed_extents<Rows,
   using type = fixed_extents<Columns, Rows>;
 };
 
+template <index Count, index Rows, index Columns>
+struct transposed_shape<fixed_extents<Count, Rows, Columns>> {
+  using type = fixed_extents<Count, Columns, Rows>;
+};
+
 template <class M>
 concept mdspan_like = requires(const M& m) {
   m.data_handle();

@@ -63,16 +63,16 @@ template <class Isa, class A, class B, class Lane> struct vec_atom {
   static constexpr int registers = Isa::vector_registers;
 
   BRG_INLINE static constexpr index lanes() { return min_lanes; }
-  BRG_INLINE static void zero(reg& r) { r = Lane{0}; }
-  BRG_INLINE static void load(reg& r, const std::byte* p) { r = reg::load(p); }
+  BRG_INLINE static void zero(reg& r) { r.v = typename reg::native{}; }
+  BRG_INLINE static void load(reg& r, const std::byte* p) { Isa::load(r, p); }
   BRG_INLINE static void load(reg& r, const std::byte* p, index count) { r = reg::load_first(p, count); }
   BRG_INLINE static void store(std::byte* p, const reg& r) { r.store(p); }
   BRG_INLINE static void store(std::byte* p, const reg& r, index count) { r.store_first(p, count); }
-  BRG_INLINE static void add(reg& r, const reg& x) { r = r + x; }
+  BRG_INLINE static void add(reg& r, const reg& x) { r.v += x.v; }
   BRG_INLINE static void broadcast(reg& r, const std::byte* p) {
     Lane x;
     std::memcpy(&x, p, sizeof x);
-    r = x;
+    Isa::splat(r, x);
   }
 };
 
@@ -82,7 +82,7 @@ concept vector_family = std::same_as<Isa, typename Isa::self>;
 
 template <vector_family Isa, std::floating_point T> struct atom<Isa, T, T> : vec_atom<Isa, T, T, T> {
   using reg = vec<Isa, T>;
-  BRG_INLINE static void multiply_add(reg& c, const reg& a, const reg& b) { c = fma(a, b, c); }
+  BRG_INLINE static void multiply_add(reg& c, const reg& a, const reg& b) { Isa::multiply_add(c, a, b); }
 };
 
 template <vector_family Isa>
@@ -90,7 +90,7 @@ struct atom<Isa, std::int16_t, std::int16_t> : vec_atom<Isa, std::int16_t, std::
   using reg = vec<Isa, std::uint32_t>;
   /// One register holds the products on their way to the sum.
   static constexpr int registers = Isa::vector_registers - 1;
-  BRG_INLINE static void multiply_add(reg& c, const reg& a, const reg& b) { c = Isa::add_pair_products(c, a, b); }
+  BRG_INLINE static void multiply_add(reg& c, const reg& a, const reg& b) { Isa::multiply_add(c, a, b); }
 };
 
 }  // namespace BRG_ABI

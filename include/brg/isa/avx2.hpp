@@ -26,19 +26,24 @@ struct avx2 {
   BRG_TARGET static doubles fma(const doubles& a, const doubles& b, const doubles& c) {
     return doubles::of(_mm256_fmadd_pd(a.v, b.v, c.v));
   }
+  // The kernels' products are assembly, which keeps each sum in one register. Given the choice, GCC moves them about.
+  BRG_TARGET static void multiply_add(floats& c, const floats& a, const floats& b) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(c.v) : "x"(a.v), "x"(b.v));
+  }
+  BRG_TARGET static void multiply_add(doubles& c, const doubles& a, const doubles& b) {
+    asm("vfmadd231pd %2, %1, %0" : "+x"(c.v) : "x"(a.v), "x"(b.v));
+  }
+  /// Multiplies the signed 16-bit halves of each word and adds the two products to `c`.
+  BRG_TARGET static void multiply_add(words& c, const words& a, const words& b) {
+    words::native products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(c.v), "=&x"(products) : "x"(a.v), "x"(b.v));
+  }
   BRG_TARGET static floats min(const floats& a, const floats& b) { return floats::of(_mm256_min_ps(a.v, b.v)); }
   BRG_TARGET static floats max(const floats& a, const floats& b) { return floats::of(_mm256_max_ps(a.v, b.v)); }
   BRG_TARGET static floats sqrt(const floats& x) { return floats::of(_mm256_sqrt_ps(x.v)); }
   BRG_TARGET static doubles sqrt(const doubles& x) { return doubles::of(_mm256_sqrt_pd(x.v)); }
   BRG_TARGET static floats nearest(const floats& x) { return floats::of(_mm256_round_ps(x.v, to_nearest)); }
   BRG_TARGET static doubles nearest(const doubles& x) { return doubles::of(_mm256_round_pd(x.v, to_nearest)); }
-
-  BRG_TARGET static words add_pair_products(const words& sum, const words& a, const words& b) {
-    words r = sum + words::of(_mm256_madd_epi16((__m256i)a.v, (__m256i)b.v));
-    // Left free, the compilers regroup the integer sums of an unrolled loop and run out of registers.
-    asm("" : "+x"(r.v));
-    return r;
-  }
 
   BRG_TARGET static words load_words(const void* p, index count) {
     const __m256i wanted = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), lane_numbers());
@@ -146,7 +151,7 @@ struct atom<isa::avx2_vnni, A, B> : vec_atom<isa::avx2_vnni, A, B, std::uint32_t
   BRG_TARGET static void multiply_add(reg& c, const reg& a, const reg& b) {
     const reg& u = std::is_signed_v<A> ? b : a;
     const reg& s = std::is_signed_v<A> ? a : b;
-    c = reg::of(_mm256_dpbusd_avx_epi32((__m256i)c.v, (__m256i)u.v, (__m256i)s.v));
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(c.v) : "x"(u.v), "x"(s.v));
   }
 };
 #undef BRG_TARGET

@@ -30,6 +30,18 @@ struct avx512 {
   BRG_TARGET static doubles fma(const doubles& a, const doubles& b, const doubles& c) {
     return doubles::of(_mm512_fmadd_pd(a.v, b.v, c.v));
   }
+  // The kernels' products are assembly, which keeps each sum in one register. Given the choice, GCC moves them about.
+  BRG_TARGET static void multiply_add(floats& c, const floats& a, const floats& b) {
+    asm("vfmadd231ps %2, %1, %0" : "+v"(c.v) : "v"(a.v), "v"(b.v));
+  }
+  BRG_TARGET static void multiply_add(doubles& c, const doubles& a, const doubles& b) {
+    asm("vfmadd231pd %2, %1, %0" : "+v"(c.v) : "v"(a.v), "v"(b.v));
+  }
+  /// Multiplies the signed 16-bit halves of each word and adds the two products to `c`.
+  BRG_TARGET static void multiply_add(words& c, const words& a, const words& b) {
+    words::native products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(c.v), "=&v"(products) : "v"(a.v), "v"(b.v));
+  }
   BRG_TARGET static floats min(const floats& a, const floats& b) {
     return floats::of(_mm512_maskz_min_ps(all, a.v, b.v));
   }
@@ -38,6 +50,10 @@ struct avx512 {
   }
   BRG_TARGET static floats sqrt(const floats& x) { return floats::of(_mm512_maskz_sqrt_ps(all, x.v)); }
   BRG_TARGET static doubles sqrt(const doubles& x) { return doubles::of(_mm512_maskz_sqrt_pd(0xff, x.v)); }
+  /// `x * 2^n` for a whole `n`.
+  BRG_TARGET static floats scale(const floats& x, const floats& n) {
+    return floats::of(_mm512_maskz_scalef_ps(all, x.v, n.v));
+  }
   // Without optimisation GCC's intrinsics with an immediate are macros that convert the mask's sign.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wsign-conversion"
@@ -51,13 +67,6 @@ struct avx512 {
     _mm256_storeu_si256(static_cast<__m256i*>(p), _mm512_maskz_cvtps_ph(all, x.v, to_nearest));
   }
 #pragma GCC diagnostic pop
-
-  BRG_TARGET static words add_pair_products(const words& sum, const words& a, const words& b) {
-    words r = sum + words::of(_mm512_madd_epi16((__m512i)a.v, (__m512i)b.v));
-    // Left free, the compilers regroup the integer sums of an unrolled loop and run out of registers.
-    asm("" : "+v"(r.v));
-    return r;
-  }
 
   BRG_TARGET static words load_bytes(const void* p, index bytes) {
     return words::of(_mm512_maskz_loadu_epi8(first_bytes(bytes), p));
@@ -151,13 +160,13 @@ struct atom<isa::avx512_vnni, A, B> : vec_atom<isa::avx512_vnni, A, B, std::uint
   BRG_TARGET_VNNI static void multiply_add(reg& c, const reg& a, const reg& b) {
     const reg& u = std::is_signed_v<A> ? b : a;
     const reg& s = std::is_signed_v<A> ? a : b;
-    c = reg::of(_mm512_dpbusd_epi32((__m512i)c.v, (__m512i)u.v, (__m512i)s.v));
+    asm("vpdpbusd %2, %1, %0" : "+v"(c.v) : "v"(u.v), "v"(s.v));
   }
 };
 
 template <> struct atom<isa::avx512_bf16, bf16, bf16> : vec_atom<isa::avx512_bf16, bf16, bf16, float> {
   BRG_TARGET_BF16 static void multiply_add(reg& c, const reg& a, const reg& b) {
-    c = reg::of(_mm512_dpbf16_ps(c.v, (__m512bh)a.v, (__m512bh)b.v));
+    asm("vdpbf16ps %2, %1, %0" : "+v"(c.v) : "v"(a.v), "v"(b.v));
   }
 };
 #undef BRG_TARGET_VNNI

@@ -32,8 +32,11 @@ BRG_TARGET static words load_quads(const std::byte* p, index stride) {
   return r;
 }
 
-/// Multiplies the signed 16-bit halves of each word and adds the two products to `sum`.
-BRG_TARGET static words add_pair_products(const words& sum, const words& a, const words& b) {
+template <std::floating_point T> BRG_TARGET static void multiply_add(reg<T>& c, const reg<T>& a, const reg<T>& b) {
+  c.v = fma(a, b, c).v;
+}
+/// Multiplies the signed 16-bit halves of each word and adds the two products to `c`.
+BRG_TARGET static void multiply_add(words& c, const words& a, const words& b) {
 #if defined(BRG_X64)
   // The compilers do not find this instruction in the form below, and SSE2 has no 32-bit product.
   words r;
@@ -41,9 +44,9 @@ BRG_TARGET static words add_pair_products(const words& sum, const words& a, cons
     const auto piece = [at](const words& x) { return _mm_loadu_si128((const __m128i*)(detail::bytes_of(&x.v) + at)); };
     _mm_storeu_si128((__m128i*)(detail::bytes_of(&r.v) + at), _mm_madd_epi16(piece(a), piece(b)));
   }
-  return sum + r;
+  c.v += r.v;
 #else
   const auto high = [](const words& x) BRG_LAMBDA { return (x.template as<int>() >> 16).template as<unsigned>(); };
-  return sum + high(a << 16) * high(b << 16) + high(a) * high(b);
+  c = c + high(a << 16) * high(b << 16) + high(a) * high(b);
 #endif
 }

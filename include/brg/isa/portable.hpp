@@ -50,17 +50,15 @@ struct portable {
 #endif
 
   template <std::floating_point T> static reg<T> nearest(const reg<T>& x) {
-    // Adding and subtracting 2^23 (2^52) rounds. The sum passes through an integer operation that changes nothing
-    // here, so that -ffast-math cannot cancel the two.
+    // Adding and subtracting 2^23 (2^52) rounds.
     using bits = typename reg<T>::mask;
     using lane = typename bits::value_type;
     const reg<T> big = 1 / std::numeric_limits<T>::epsilon();
     const bits no_sign = std::numeric_limits<lane>::max();
-    const auto absolute = [&](const reg<T>& y)
-                              BRG_LAMBDA { return (y.template as<lane>() & no_sign).template as<T>(); };
-    const reg<T> rounded = absolute(absolute(x) + big) - big;
-    return select(absolute(x) < big,
-                  (rounded.template as<lane>() | (x.template as<lane>() & ~no_sign)).template as<T>(), x);
+    const reg<T> absolute = (x.template as<lane>() & no_sign).template as<T>();
+    const reg<T> rounded = opaque(absolute + big) - big;
+    return select(absolute < big, (rounded.template as<lane>() | (x.template as<lane>() & ~no_sign)).template as<T>(),
+                  x);
   }
 
 #if defined(BRG_XSIMD)

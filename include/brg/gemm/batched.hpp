@@ -1,0 +1,179 @@
+// A GEMM, batched or not, as products.
+#pragma once
+
+#include <brg/gemm/operands.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+class gemm_job {
+ public:
+  /// Checks the shapes. `swapped` multiplies B's type by A's, where that may be done instead; it may be null.
+  gemm_job(operand& a, const weights& b, const output& out, const method* swapped)
+      : a_(a), b_(&b), out_(out), c_(out.c().values), swapped_(swapped) {
+    check_shapes();
+    check_factors(a, b, out);
+    check_inputs_apart(a, b, out);
+    raise_rank(a_, c_.rank);
+    if (b.values.rank < c_.rank) {
+      raise_rank(raised_.emplace(b), c_.rank);
+      b_ = &*raised_;
+    }
+    const int row = c_.rank - 2, column = c_.rank - 1;
+    count_ = product_of(c_.shape().first(static_cast<std::size_t>(row)));
+    // C^T = B^T A^T is the same work. It suits a C stored by columns, and one with too few columns to fill a vector.
+    const index m = c_.extents[row], n = c_.extents[column];
+    const bool by_columns = n > 1 && c_.strides[column] != 1 && (c_.strides[row] == 1 || m == 1) && m > 1;
+    const bool narrow =
+        n <= narrow_columns && m > 2 * n && a_.values.strides[column] == 1 && a_.values.extents[column] >= 64 + 4 * n;
+    const bool long_vector = n == 1 && m > 1 && a_.values.strides[row] == 1;
+    const bool wide = m <= narrow_columns && n > 2 * m && b_->values.strides[row] == 1;
+    if (b.panel != 0 || a.is_quantized() || b.is_quantized() || out.accumulator_bias() != nullptr ||
+        !((by_columns && !wide) || narrow || long_vector))
+      swapped_ = nullptr;
+    first_ = at(0);
+    check_product(first_, a_);
+  }
+
+  bool empty() const { return c_.empty(); }
+  schedule scheduled(const settings& s) const { return {first_, count_, s}; }
+
+  void run(const settings& s, task_function run_one) const {
+    const call_log log(s);
+    if (empty()) {
+      if (log) log.print("gemm", {&a_.values, &b_->values, &c_}, family_name(s.simd), "none", 1);
+      return;
+    }
+    const schedule work = scheduled(s);
+    // Small products go to the threads in runs, so that taking the next costs little beside doing it.
+    const index all = count_ * work.tasks, run = most(all / (16 * index{work.threads}), 1);
+    parallel(s, work.threads, ceil_div(all, run), work.how.at.bytes, [&](index item, std::byte* scratch) {
+      if (work.tasks == 1 && work.how.is_one_call(first_)) return run_calls(*work.how.kernel, part_of(all, run, item));
+      for (index i = item * run; i < least(all, (item + 1) * run); ++i) {
+        if (i < work.tasks) {
+          run_one(work.how, first_, i, scratch);
+        } else {
+          product p = at(i / work.tasks);
+          p.a.sums.column_group = first_.a.sums.column_group;
+          run_one(work.how, p, i % work.tasks, scratch);
+        }
+      }
+    });
+    if (log)
+      log.print("gemm", {&a_.values, &b_->values, &c_}, work.how.kernel->isa, kernel_name(*work.how.kernel),
+                work.threads);
+  }
+
+ private:
+  /// Up to here, dot products along K beat vectors along N that are partly empty.
+  static constexpr index narrow_columns = 12;
+
+  void check_shapes() const {
+    const tensor &a = a_.values, &b = b_->values;
+    const auto extent = [](const tensor& t, int from_end) {
+      return from_end <= t.rank ? t.extents[t.rank - from_end] : 1;
+    };
+    if (extent(a, 1) != extent(b, 2))
+      fail({"A ", a.shape(), " has ", extent(a, 1), " columns, but B ", b.shape(), " has ", extent(b, 2), " rows"});
+    const int rank = std::max({a.rank, b.rank, c_.rank});
+    coordinates wanted{};
+    wanted[rank - 2] = extent(a, 2);
+    wanted[rank - 1] = extent(b, 1);
+    for (int d = 3; d <= rank; ++d) {
+      if (extent(a, d) != extent(b, d) && extent(a, d) != 1 && extent(b, d) != 1)
+        fail({"the batches of A ", a.shape(), " and B ", b.shape(), " do not broadcast"});
+      wanted[rank - d] = extent(a, d) == 1 ? extent(b, d) : extent(a, d);
+    }
+    const std::span<const index> shape(wanted.data(), static_cast<std::size_t>(rank));
+    if (!std::ranges::equal(shape, c_.shape()))
+      fail({"C has extents ", c_.shape(), ", but A ", a.shape(), " times B ", b.shape(), " has ", shape});
+  }
+
+  /// Products that are each one call of the kernel differ only in three addresses.
+  void run_calls(const kernel_info& kernel, range products) const {
+    const product& p = first_;
+    const tensor& a = swapped_ != nullptr ? b_->values : a_.values;
+    const tensor& b = swapped_ != nullptr ? a_.values : b_->values;
+    const stack& rows = p.a.values;
+    const kernel_call first{p.m,
+                            p.n,
+                            p.k,
+                            1,
+                            {rows.addresses_of(0, 0, 0), rows.bytes(rows.row)},
+                            b_in_place(kernel, p, {}, 0),
+                            p.c.address(0, 0),
+                            p.c.bytes(p.c.row),
+                            out_.starts_by_adding()};
+    const int rank = c_.rank - 2;
+    coordinates at{};
+    unravel(products.begin, c_.extents, rank, at);
+    kernel_call call = first;
+    for (index i = 0; i < products.size; ++i) {
+      const auto offset = [&](const tensor& t) {
+        return std::inner_product(at.begin(), at.begin() + rank, t.strides.begin(), index{0});
+      };
+      call.a.first.base = first.a.first.base + static_cast<std::uintptr_t>(p.a.values.bytes(offset(a)));
+      call.b.first.base = first.b.first.base + static_cast<std::uintptr_t>(p.b.values.bytes(offset(b)));
+      call.c = first.c + p.c.bytes(offset(c_));
+      kernel.run(call);
+      for (int d = rank - 1; d >= 0 && ++at[d] == c_.extents[d]; --d) at[d] = 0;
+    }
+  }
+
+  product at(index number) const {
+    const int row = c_.rank - 2, column = c_.rank - 1;
+    product p;
+    p.m = c_.extents[row], p.n = c_.extents[column], p.k = a_.values.extents[column];
+    p.how = b_->how;
+    p.out = &out_;
+    p.origin = {{}, row, column};
+    if (number > 0) unravel(number, c_.extents, row, p.origin.at);
+    set_factor(p.a, a_, p.origin, -1);
+    set_factor(p.b, *b_, p.origin, -1);
+    p.b.panel = b_->panel;
+    p.c = c_.plane(p.origin);
+    if (swapped_ != nullptr) {
+      p.how = swapped_;
+      std::swap(p.m, p.n);
+      p.a.values = std::exchange(p.b.values, p.a.values.transposed()).transposed();
+      p.c = p.c.transposed();
+      std::swap(p.origin.row_dim, p.origin.column_dim);
+    }
+    return p;
+  }
+
+  operand& a_;
+  const weights* b_;
+  std::optional<weights> raised_;
+  const output& out_;
+  const tensor& c_;
+  const method* swapped_;
+  index count_ = 1;
+  product first_;
+};
+
+/// Checks and erases the operands of a GEMM, and calls `use(job)`.
+template <class List, dense_operand A, b_operand B, dense_operand C, step... Steps, class Use>
+auto with_gemm_job(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps, const Use& use) {
+  using a_type = value_of<A>;
+  static_assert(rank_of<A> >= 2 && rank_of<C> >= 2, "brg: A, B and C each need at least two extents");
+  const method* swapped = nullptr;
+  if constexpr (viewable<B>) {
+    static_assert(rank_of<B> >= 2, "brg: A, B and C each need at least two extents");
+    if constexpr (std::same_as<value_of<B>, a_type> ||
+                  (int8<value_of<B>> && int8<a_type> && std::same_as<List, default_kernels>))
+      swapped = &method_for<List, value_of<B>, a_type>::value;
+  }
+  operand erased_a = operand_of(a_names, a);
+  const weights& erased_b = weights_of<List, a_type>(b_names, b);
+  const typed_output<a_type, sizeof...(Steps)> result(c_names, c, steps, is_scaled(erased_a) || is_scaled(erased_b));
+  return use(gemm_job(erased_a, erased_b, result.out, swapped));
+}
+
+template <class List, dense_operand A, b_operand B, dense_operand C, step... Steps>
+[[gnu::noinline]] void run_gemm(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps,
+                                const options& given) {
+  const settings s = resolve(given);
+  with_gemm_job<List>(a, b, c, steps, [&](const gemm_job& job) { job.run(s, run_task<accumulator_of<value_of<A>>>); });
+}
+
+}  // namespace brg::detail::inline BRG_ABI

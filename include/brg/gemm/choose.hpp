@@ -1,0 +1,98 @@
+// Which kernel does a product, and where its scales and zero points are applied.
+#pragma once
+
+#include <brg/gemm/product.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// Scales and zero points are applied in one of two places: to the weights as they are widened (float sums only), or
+/// to the sums, which is called folding. If those that are folded vary along K, each piece of K in which they are
+/// constant is summed and folded by itself.
+struct choice {
+  const kernel_info* kernel = nullptr;
+  /// No parameter changes within this many values along K; 0 if none changes at all.
+  index group = 0;
+  bool dequantizes = false;
+  bool scale_in_weights = false;
+  bool in_pieces = false;
+  /// A's values are raised by this much for an instruction that wants the other signedness.
+  int a_shift = 0;
+
+  /// Groups cut through the kernel's steps or the words of B.
+  bool ragged(dtype b) const {
+    return group % most(in_pieces || kernel->scales_groups ? kernel->k_step : 1, word_depth(b)) != 0;
+  }
+};
+
+/// The group along K of a parameter whose K runs along `stride`, or 0 if it is constant over the whole sum.
+inline index k_group_of(const product& p, const stack& parameter, index stride, index group) {
+  if (!parameter) return 0;
+  if (stride != 0) return group;
+  return parameter.step != 0 && p.count > 1 ? round_up(p.k, cache_line) : 0;
+}
+
+/// How `kernel` would do the product, if it can.
+inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
+  const dtype a = p.a.values.type->type, b = p.b.values.type->type;
+  c = {&kernel};
+  if (is_integer(a) && kernel.a_type != a && kernel.a_type != dtype::s16) c.a_shift = a == dtype::s8 ? 128 : -128;
+  if (kernel.kind == loop::dot && (p.b.panel != 0 || (p.b.values.row != 1 && p.k > 1) || p.source != nullptr))
+    return false;
+  if (!p.a.scale && !p.b.scale) {
+    c.dequantizes = kernel.scales_groups;
+    return true;
+  }
+  const index a_scale = k_group_of(p, p.a.scale, p.a.scale.column, p.a.scale.column_group);
+  const index a_zero = is_integer(a) ? k_group_of(p, p.a.zero, p.a.zero.column, p.a.zero.column_group) : 0;
+  const index b_scale = k_group_of(p, p.b.scale, p.b.scale.row, p.b.scale.row_group);
+  const index b_zero = k_group_of(p, p.b.zero, p.b.zero.row, p.b.zero.row_group);
+  c.group = std::gcd(std::gcd(a_scale, a_zero), std::gcd(b_scale, b_zero));
+  if (is_integer(a)) {
+    c.in_pieces = c.group != 0;
+    return kernel.kind != loop::dot || !c.in_pieces;
+  }
+  const bool in_f32 = kernel.a_type == dtype::f32;
+  // Only under bf16 activations may dequantised weights be rounded to bf16.
+  const bool may_dequantize = kernel.scales_groups || (kernel.widen_b && (in_f32 || a == dtype::bf16));
+  c.scale_in_weights = may_dequantize && p.b.scale && (kernel.scales_groups || b_scale != 0 || p.b.zero_is_offset);
+  c.dequantizes = kernel.scales_groups || c.scale_in_weights || p.b.zero;
+  c.in_pieces = a_scale != 0 || (b_scale != 0 && !c.scale_in_weights);
+  if ((p.a.zero && !in_f32) || (c.dequantizes && !may_dequantize)) return false;
+  if (kernel.scales_groups) return !c.ragged(b) && (!p.b.zero || (is_integer(b) && !p.b.zero_is_offset));
+  if (kernel.kind == loop::dot) return !c.in_pieces;
+  return in_f32 || !c.dequantizes || c.group % word_depth(b) == 0;
+}
+
+/// Configuring the tiles and filling their pipeline takes some hundred cycles, and a step is as long for any K.
+BRG_INLINE bool worth_tiles(const kernel_info& kernel, index k, double multiply_adds) {
+  return k * 4 >= kernel.k_step && multiply_adds >= 8192;
+}
+
+/// Whether a kernel that can do the product is also a good one for its shape.
+inline bool suits(const product& p, const listed_kernel& listed, const choice& c) {
+  const kernel_info& kernel = *listed.info;
+  if (p.m < listed.min_rows || p.m > listed.max_rows || (c.in_pieces && c.ragged(p.b.values.type->type))) return false;
+  // Adding up the lanes of each sum takes as long as a few steps.
+  if (kernel.kind == loop::dot) return p.k >= 2 * kernel.k_step + 4 * p.m;
+  return kernel.kind != loop::tiles ||
+         worth_tiles(kernel, p.k, static_cast<double>(p.m * p.n) * static_cast<double>(p.k * p.count));
+}
+
+/// The first kernel that suits the product, or else the first that can do it.
+inline choice choose(const product& p, isa_level cap) {
+  choice c;
+  for (const bool particular : {true, false})
+    for (const listed_kernel& listed : p.how->kernels)
+      // Availability comes last, because asking for AMX changes the process.
+      if (listed.info->level <= cap && try_kernel(p, *listed.info, c) && (!particular || suits(p, listed, c)) &&
+          listed.info->available())
+        return c;
+  std::string names;
+  for (const listed_kernel& listed : p.how->kernels) {
+    const bool runs = listed.info->level <= cap && listed.info->available();
+    names += join({" ", listed.info->isa, runs ? " (cannot take these operands)" : " (not supported)"});
+  }
+  fail({"no kernel of the list can run under the cap ", name_of(cap), " on this CPU:", names});
+}
+
+}  // namespace brg::detail::inline BRG_ABI

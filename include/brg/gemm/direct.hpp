@@ -1,0 +1,217 @@
+// Small calls that go straight to a kernel: a few comparisons and one indirect call. Whatever is not plainly right and
+// ready for the kernel is left to the general path, which has the full checks and the messages.
+#pragma once
+
+#include <brg/batch.hpp>
+#include <brg/epilogue/basic.hpp>
+#include <brg/gemm/fixed.hpp>
+#include <brg/gemm/operands.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// A batch of matrices with contiguous rows. Strides are in bytes.
+struct direct_operand {
+  index count, rows, columns, stride;
+  addresses first;
+  /// The bytes that it spans.
+  std::uintptr_t begin, end;
+  bool usable;
+  index panel = 0;
+};
+
+/// Extents, counts and strides up to these cannot overflow anything computed from them here.
+inline constexpr index direct_extent = 1024;
+inline constexpr index direct_stride = index{1} << 32;
+/// A GEMM of more multiply-adds than this may gain from blocking or threads.
+inline constexpr index direct_work = index{1} << 19;
+
+BRG_INLINE bool within(index value, index low, index high) {
+  return static_cast<std::size_t>(value) - static_cast<std::size_t>(low) <= static_cast<std::size_t>(high - low);
+}
+
+template <element T, std::size_t Rank, class Shape> BRG_INLINE direct_operand direct_of(const view<T, Rank, Shape>& v) {
+  index rows = v.extent(Rank - 2), columns = v.extent(Rank - 1);
+  if constexpr (requires { Shape::values; }) rows = Shape::values[Rank - 2], columns = Shape::values[Rank - 1];
+  const index count = Rank == 3 ? v.extent(0) : 1, step = Rank == 3 ? v.stride(0) : 0, stride = v.stride(Rank - 2);
+  direct_operand o{count, rows, columns, 0, addresses_from(v.data(), 0), 0, 0, false};
+  if (!(within(rows, 1, direct_extent) && within(columns, 1, direct_extent) && within(count, 1, direct_stride >> 12) &&
+        within(stride, 0, direct_stride) && within(step, 0, direct_stride) && v.stride(Rank - 1) == 1 &&
+        v.data() != nullptr))
+    return o;
+  o.stride = stride * size_of<T>;
+  o.first.step = step * size_of<T>;
+  o.begin = o.first.base;
+  o.end =
+      o.begin + static_cast<std::uintptr_t>((count - 1) * o.first.step + (rows - 1) * o.stride + columns * size_of<T>);
+  o.usable = true;
+  return o;
+}
+
+template <element T> BRG_INLINE direct_operand direct_of(const pointer_batch<T>& batch) {
+  const T* first = batch.pointers.empty() ? nullptr : batch.pointers[0];
+  direct_operand o = direct_of(view(first, batch.layout.extents(), batch.layout.strides()));
+  o.count = std::ssize(batch.pointers);
+  o.first = {0, bytes_of(batch.pointers.data()), 1};
+  o.begin = o.end = 0;
+  for (const T* p : batch.pointers) o.usable &= p != nullptr;
+  return o;
+}
+
+template <element A> BRG_INLINE direct_operand direct_of(const packed_view<A>& b) {
+  const weights& w = b.erased();
+  const tensor& t = w.values;
+  const stack all{{t.data, t.type, t.offset}, t.rank == 3 ? t.strides[0] : 0};
+  return {t.rank == 3 ? t.extents[0] : 1,
+          t.extents[t.rank - 2],
+          t.extents[t.rank - 1],
+          panel_row_bytes(t.type->type),
+          all.addresses_of(0, 0, 0),
+          0,
+          0,
+          t.rank <= 3 && !w.scale && !t.empty(),
+          w.panel};
+}
+
+template <class Base> BRG_INLINE direct_operand direct_of(const offset_batch<Base>& batch) {
+  direct_operand o = direct_of(batch.base);
+  if (batch.offsets.empty()) return {};
+  const auto [low, high] = std::ranges::minmax(batch.offsets);
+  if constexpr (packed_operand<Base>) {
+    o.usable = o.usable && batch.base.extents().size() == 3 && low >= 0 && high < o.count;
+  } else {
+    o.usable = o.usable && low >= -direct_stride && high <= direct_stride;
+    o.first.step = size_of<value_of<Base>>;
+    o.begin += static_cast<std::uintptr_t>(low) * sizeof(value_of<Base>);
+    o.end += static_cast<std::uintptr_t>(high) * sizeof(value_of<Base>);
+  }
+  o.count = std::ssize(batch.offsets);
+  o.first.list = bytes_of(batch.offsets.data());
+  return o;
+}
+
+/// The first kernel of `how` that may run, if it takes A and B as they are; else null.
+template <bool Shipped>
+BRG_INLINE const kernel_info* direct_kernel(const method& how, dtype a, dtype b, const settings& s, index m, index k,
+                                            index work) {
+  for (const listed_kernel& listed : how.kernels) {
+    const kernel_info& kernel = *listed.info;
+    const bool tiles = kernel.kind == loop::tiles;
+    if ((s.levels >> static_cast<int>(kernel.level) & 1) == 0 || kernel.kind == loop::dot || m < listed.min_rows ||
+        m > listed.max_rows)
+      continue;
+    if ((tiles && Shipped && !worth_tiles(kernel, k, static_cast<double>(work))) ||
+        ((tiles || !Shipped) && !kernel.available()))
+      continue;
+    const bool ready = kernel.a_type == a && kernel.b_type == b && !kernel.scales_groups &&
+                       (k & (kernel.k_step - 1)) == 0 && (!tiles || m % tile_side == 0);
+    return ready ? &kernel : nullptr;
+  }
+  return nullptr;
+}
+
+template <class V>
+concept fixed_view = requires { V::shape_type::values; };
+
+template <class A, class B, class C>
+BRG_INLINE void run_fixed(const settings& s, const direct_operand& a, const direct_operand& b, const direct_operand& c,
+                          bool accumulate) {
+  using T = value_of<C>;
+  constexpr index m = C::shape_type::values[0], n = C::shape_type::values[1], k = A::shape_type::values.back();
+  // A row that fits a narrower register gains nothing from a wider one.
+  const family f = n * size_of<T> <= 32 && s.simd > family{1} ? family{1} : s.simd;
+  const auto pointer = [](const direct_operand& o) BRG_LAMBDA { return reinterpret_cast<T*>(o.first.base); };
+  if (A::rank == 2 && a.stride == k * size_of<T> && b.stride == n * size_of<T> && c.stride == n * size_of<T>) {
+    if constexpr (A::rank == 2)
+      vectorised<fixed_product<T, m, n, k, true>>(f, pointer(a), pointer(b), pointer(c), accumulate, nullptr);
+  } else {
+    const fixed_operands layout{a.count, a.stride, a.first.step, b.stride, b.first.step, c.stride};
+    vectorised<fixed_product<T, m, n, k, false>>(f, pointer(a), pointer(b), pointer(c), accumulate, &layout);
+  }
+}
+
+template <class List, bool Reduces, class A, class B, class C>
+BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b, const C& given_c, bool accumulate) {
+  using a_type = value_of<base_type<A>>;
+  constexpr bool shipped = std::same_as<List, default_kernels>;
+  const direct_operand a = direct_of(given_a), b = direct_of(given_b), c = direct_of(given_c);
+  if (!(a.usable && b.usable && c.usable && a.count == b.count && a.rows == c.rows && a.columns == b.rows &&
+        b.columns == c.columns && c.stride >= c.columns * size_of<value_of<C>> &&
+        (c.end <= a.begin || a.end <= c.begin) && (c.end <= b.begin || b.end <= c.begin)))
+    return false;
+  const index work = c.rows * c.columns * a.columns;
+  if (!Reduces && work > direct_work) return false;
+  if constexpr (fixed_view<A> && fixed_view<B> && fixed_view<C> && shipped) {
+    if constexpr (A::shape_type::values.back() > 0 && C::shape_type::values[0] > 0 && C::shape_type::values[1] > 0)
+      run_fixed<A, B, C>(s, a, b, c, accumulate);
+  } else {
+    // Long rows against few columns are better as dot products.
+    if (!Reduces && c.columns < 8 && a.columns > 128) return false;
+    const method* how = nullptr;
+    dtype stored = dtype_of<a_type>;
+    if constexpr (packed_operand<base_type<B>>) {
+      stored = base_of(given_b).type();
+      how = &method_of<List, a_type>(b_names, base_of(given_b).erased());
+    } else {
+      how = &method_for<List, a_type, a_type>::value;
+    }
+    const kernel_info* kernel =
+        direct_kernel<shipped>(*how, dtype_of<a_type>, stored, s, c.rows, a.columns, work * a.count);
+    if (kernel == nullptr) return false;
+    const kernel_call call{c.rows,
+                           c.columns,
+                           a.columns,
+                           a.count,
+                           {a.first, a.stride},
+                           {b.first, b.stride, b.panel != 0 ? b.panel : panel_width() * size_of<a_type>},
+                           reinterpret_cast<std::byte*>(c.first.base),
+                           c.stride,
+                           accumulate};
+    if (packed_operand<base_type<B>> && kernel->kind == loop::tiles) {
+      const kernel_scope scope;
+      kernel->run(call);
+    } else {
+      kernel->run(call);
+    }
+  }
+  return true;
+}
+
+template <class T, int MaxRank>
+concept plain_matrices = viewable<T> && rank_of<T> >= 2 && rank_of<T> <= MaxRank;
+
+/// Does the call and returns true, if it is one for the direct path. `Reduces` is true for a brgemm.
+template <class List, bool Reduces, class A, class B, class C, step... Steps>
+BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps,
+                             const options& given) {
+  using plain_a = base_type<A>;
+  using plain_b = base_type<B>;
+  constexpr int rank = Reduces ? 3 : 2;
+  if constexpr (plain_matrices<plain_a, rank> && plain_matrices<C, 2> && sizeof...(Steps) <= 1 &&
+                (std::same_as<Steps, accumulate_step> && ...)) {
+    using a_type = value_of<plain_a>;
+    constexpr bool is_packed = std::derived_from<plain_b, packed_view<a_type>>;
+    if constexpr (std::same_as<typename view_of<C>::element_type, accumulator_of<a_type>> && (is_packed || requires {
+                    requires plain_matrices<plain_b, rank> && std::floating_point<a_type> &&
+                                 std::same_as<value_of<plain_b>, a_type>;
+                  })) {
+      double beta = 0;
+      if constexpr (sizeof...(Steps) == 1) beta = std::get<0>(steps.steps).beta;
+      const settings& s = default_settings();
+      if (given.verbose.value_or(s.verbose) || given.max_isa.value_or(s.cap) != s.cap ||
+          !within(given.threads, 0, max_threads) || (beta != 0 && beta != 1))
+        return false;
+      if constexpr (is_packed && !Reduces)
+        if (b.extents().size() != 2) return false;
+      const auto held = []<class T>(const T& operand)
+                            BRG_LAMBDA -> std::conditional_t<viewable<T>, held_as<T>, const T&> { return operand; };
+      if constexpr (viewable<A> && viewable<B>)
+        if (view(c).stride(1) != 1)
+          return try_direct<List, Reduces>(s, view(b).transposed(), view(a).transposed(), view(c).transposed(),
+                                           beta == 1);
+      return try_direct<List, Reduces>(s, held(a), held(b), view(c), beta == 1);
+    }
+  }
+  return false;
+}
+
+}  // namespace brg::detail::inline BRG_ABI

@@ -1,0 +1,250 @@
+// Block sizes from cache sizes, and the layout of a thread's scratch.
+//
+// A task is a box of C. For each block along K it takes the box's rows of A, and then blocks of B that fit the L2
+// cache; against each of those, strips of A pass through the L1 cache. Tasks share nothing and never wait.
+#pragma once
+
+#include <brg/gemm/choose.hpp>
+#include <brg/threads/memory.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// Offsets into scratch.
+struct scratch_layout {
+  index a, table, packed_b, wide_b, results, partial, ones;
+  index weight_scales, weight_zeros, a_scales, a_zeros, a_sums, b_scales, b_zeros, b_sums, bias;
+  index bytes;
+};
+
+struct plan : choice {
+  family simd{};
+  /// A block along K has `depth` values of each of `batch` matrices. Neither depends on the number of threads.
+  index depth = 0, batch = 0;
+  index task_rows = 0, task_columns = 0;
+  index block_columns = 0;
+  /// Rows for one call of the kernel.
+  index chunk_rows = 0;
+  bool stages_a = false, packs_b = false, widens_b = false;
+  /// Sums go through `fold` on their way to the epilogue.
+  bool folds = false;
+  /// Sums rest in C. If `first_step` is 1, the kernel adds them to its old values.
+  bool in_c = false;
+  std::size_t first_step = 0;
+  /// Sums outlast a block along K, so a whole task's worth must be kept.
+  bool keeps_sums = false;
+  /// Bytes between rows of staged A and between its matrices, and between panels of B packed and widened.
+  index a_stride = 0, a_step = 0, packed_panel = 0, wide_panel = 0;
+  /// The most groups in a block along K.
+  index groups = 1;
+  scratch_layout at{};
+
+  /// The operands go to the kernel as they are, in one block, and nothing is left to do after it.
+  bool is_one_call(const product& p) const {
+    return !stages_a && !packs_b && !widens_b && !folds && !dequantizes && in_c && !p.out->has_steps(first_step) &&
+           p.k > 0 && p.k <= depth && p.n <= block_columns;
+  }
+  index padded(index k) const { return round_up(k, kernel->k_step); }
+  index padded_columns() const { return round_up(block_columns, panel_width()); }
+  /// Elements between rows of sums in scratch. An odd number of lines spreads a tile over the cache's sets.
+  index result_stride() const { return (ceil_div(keeps_sums ? task_columns : block_columns, 16) | 1) * 16; }
+  /// A chunk takes along a remainder of less than a strip.
+  index most_chunk_rows() const { return least(task_rows, chunk_rows + kernel->rows); }
+};
+
+/// About the cycles that one core needs, to decide how many to use. Fewer than a few rows cost as much as reading B.
+inline double cycles_for(const product& p, const kernel_info& kernel) {
+  const index lanes = kernel.kind == loop::tiles ? 64 : kernel.level >= isa_level::avx512 ? 32 : 16;
+  const auto rate = static_cast<double>(lanes * (kernel.kind == loop::tiles ? 16 : 4) / bytes_in(kernel.a_type));
+  const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n), k = static_cast<double>(p.k * p.count);
+  return m * n * k / rate + (m * k + k * n * bits_in(p.b.values.type->type) / 32 + m * n) / 4;
+}
+
+class planner {
+ public:
+  /// `budget` is the scratch that a thread may use.
+  planner(const product& p, const choice& chosen, family simd, index budget)
+      : p_(p), kernel_(*chosen.kernel), b_(p.b.values.type->type), budget_(budget) {
+    static_cast<choice&>(plan_) = chosen;
+    plan_.simd = simd;
+    route_operands();
+    size_blocks();
+    route_sums();
+  }
+
+  /// The plan for a product that is to give each of `threads` about the same work.
+  plan split(index threads) const {
+    plan how = plan_;
+    divide(how, threads);
+    const index rows = kernel_.rows, columns = column_unit();
+    for (lay_out(how); how.at.bytes > budget_; lay_out(how)) {
+      if (how.task_rows > rows &&
+          (how.task_rows * 2 >= how.task_columns || !how.keeps_sums || how.task_columns <= columns))
+        how.task_rows = even_part(p_.m, how.task_rows * 3 / 4, rows) < how.task_rows
+                            ? even_part(p_.m, how.task_rows * 3 / 4, rows)
+                            : how.task_rows - rows;
+      else if (how.task_columns > columns) how.task_columns = round_up(how.task_columns / 2, columns);
+      else fail({"the kernel's block needs ", how.at.bytes, " bytes of scratch, and there are ", budget_});
+    }
+    return how;
+  }
+
+ private:
+  /// Columns are cut where both a panel and a tile start.
+  index column_unit() const {
+    return kernel_.kind == loop::dot ? 8 * kernel_.columns() : std::lcm(kernel_.columns(), panel_width());
+  }
+  bool few_rows() const { return p_.m <= 4 * kernel_.rows; }
+  bool b_is_row_major() const {
+    return p_.b.panel == 0 && kernel_.kind != loop::dot && (p_.b.values.column == 1 || p_.n == 1);
+  }
+
+  void route_operands() {
+    const stack &a = p_.a.values, &b = p_.b.values;
+    const bool cut = plan_.in_pieces && plan_.ragged(b_);
+    plan_.widens_b = kernel_.b_type != b_ || (plan_.dequantizes && !kernel_.scales_groups);
+    // Row-major f32 and f64 are read in place if few strips use them, or if they are too small to thrash a cache.
+    const bool in_place = b_is_row_major() && word_depth(b_) == 1 && !plan_.widens_b &&
+                          (p_.m <= 2 * kernel_.rows || b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= cpu().l1);
+    plan_.packs_b = p_.b.panel != 0 ? cut : kernel_.kind != loop::dot && !in_place;
+    const index row_bytes = a.bytes(a.row);
+    // Tile loads are slow from rows that straddle cache lines or share a set, which a copy mends if it is used often.
+    const bool awkward =
+        kernel_.kind == loop::tiles &&
+        (p_.m % tile_side != 0 ||
+         (p_.n > 64 && (row_bytes % 1024 == 0 ||
+                        (a.addresses_of(0, 0, 0).base | static_cast<std::uintptr_t>(row_bytes)) % cache_line != 0)));
+    plan_.stages_a = a.type->type != kernel_.a_type || (a.column != 1 && p_.k > 1) || p_.k % kernel_.k_step != 0 ||
+                     cut || awkward || p_.a_list || (p_.a.zero && !is_integer(a.type->type));
+  }
+
+  void size_blocks() {
+    const index a_size = bytes_in(kernel_.a_type), unit = column_unit();
+    const bool tight = budget_ < scratch_bytes &&
+                       (plan_.stages_a || plan_.packs_b || plan_.widens_b || plan_.group != 0 || p_.source != nullptr);
+    const index b_bits = bits_in(kernel_.b_type);
+    // A strip of A takes half the L1 cache, and a block of B as much of the L2 cache.
+    index depth = cpu().l1 * (kernel_.kind == loop::tiles ? 2 : 1) / (kernel_.kind == loop::tiles ? 3 : 2) /
+                  (least(p_.m, kernel_.rows) * a_size);
+    index b_bytes = cpu().l2 * 3 / 8;
+    if (kernel_.kind == loop::dot) {
+      depth = cpu().l2 / 4 / (least(p_.m, 16) * a_size);
+      b_bytes = depth * most_columns * 8;
+    } else if (few_rows() && b_is_row_major() && p_.n > 4 * unit) {
+      // B's rows are read from end to end, few enough at a time for the hardware to follow them.
+      depth = most(16, kernel_.k_step);
+    } else if (few_rows() && (plan_.packs_b || plan_.widens_b)) {
+      // What is converted for so few strips should stay in the L1 cache.
+      b_bytes = cpu().l1 / 2;
+      depth = least(depth, most(128, b_bytes * 8 / b_bits / unit));
+    }
+    if (tight) {
+      b_bytes = budget_ / (plan_.dequantizes ? 8 : 4);
+      depth = least(depth, least(b_bytes * 8 / b_bits / unit, budget_ / 8 / (kernel_.rows * a_size)));
+    }
+    // Blocks start where a word of B and a step of any kernel do.
+    const index step =
+        most(most(kernel_.k_step, word_depth(b_)), least(std::bit_floor(static_cast<std::size_t>(most(depth, 1))), 16));
+    plan_.depth = even_part(p_.k, depth, step);
+    if (const index g = plan_.group; g != 0) {
+      // So many groups at most, to bound the room for their parameters.
+      const index most_groups = tight ? 2 : 32;
+      if (plan_.in_pieces && plan_.ragged(b_)) plan_.depth = least(plan_.depth, g);
+      else if (!plan_.in_pieces && !kernel_.scales_groups)
+        plan_.depth = least(plan_.depth, round_up(most_groups * g, step));
+      else if (g <= plan_.depth) plan_.depth = least(plan_.depth / g, most_groups) * g;
+      plan_.groups = ceil_div(plan_.depth, g) + 1;
+    }
+    const index k = plan_.padded(least(plan_.depth, most(p_.k, 1)));
+    plan_.batch = plan_.group != 0 || p_.k > plan_.depth ? 1 : even_part(p_.count, most(depth / k, 1), 1);
+    const index columns = b_bytes * 8 / b_bits / (k * plan_.batch);
+    plan_.block_columns = most(round_down(least(columns, tight ? 2 * unit : most_columns), unit), unit);
+    plan_.a_step = k * a_size;
+    plan_.a_stride = (ceil_div(plan_.a_step * plan_.batch, cache_line) | 1) * cache_line;
+    plan_.packed_panel = panel_stride(b_, panel_bytes(b_, k) * plan_.batch);
+    plan_.wide_panel =
+        panel_stride(kernel_.b_type, panel_bytes(kernel_.b_type, round_up(k, word_depth(b_))) * plan_.batch);
+  }
+
+  void route_sums() {
+    const output& out = *p_.out;
+    const bool integers = is_integer(p_.a.values.type->type);
+    plan_.folds = plan_.in_pieces || p_.a.scale || (p_.b.scale && !plan_.scale_in_weights) ||
+                  (integers && (plan_.a_shift != 0 || out.accumulator_bias() != nullptr || out.work() != dtype::s32));
+    // Scales and conversions must not reach C's old values; corrections that only add to the sums may.
+    const bool adds_only = !plan_.folds || (out.work() == dtype::s32 && !plan_.in_pieces);
+    const std::size_t first = out.starts_by_adding() && adds_only ? 1 : 0;
+    plan_.in_c = p_.c && (p_.c.column == 1 || p_.n == 1) && out.can_hold_results(first) &&
+                 (!integers || out.work() == dtype::s32);
+    plan_.first_step = plan_.in_c ? first : 0;
+    plan_.keeps_sums = !plan_.in_c && (p_.k > plan_.depth || p_.count > plan_.batch ||
+                                       (plan_.group != 0 && p_.k > plan_.group &&
+                                        (plan_.in_pieces || kernel_.scales_groups) && plan_.depth % plan_.group != 0));
+  }
+
+  /// Cuts C into boxes. Cutting the rows repeats the work on B for each box, and cutting the columns that on A.
+  void divide(plan& how, index threads) const {
+    const index unit = column_unit();
+    how.task_rows = round_up(p_.m, kernel_.rows);
+    how.task_columns = round_up(p_.n, unit);
+    // What fetching one value costs, counted in multiply-adds.
+    const double per_step = kernel_.kind == loop::tiles ? 4 : 1;
+    const double a_cost = per_step * (how.stages_a ? 8 : 3), b_cost = per_step * (how.packs_b || how.widens_b ? 10 : 5);
+    double best = std::numeric_limits<double>::max();
+    for (index across = 1; threads > 1 && across <= least(threads, ceil_div(p_.n, unit)); ++across) {
+      const index rows = round_up(ceil_div(p_.m, threads / across), kernel_.rows),
+                  columns = round_up(ceil_div(p_.n, across), unit);
+      const auto height = static_cast<double>(least(rows, p_.m)), width = static_cast<double>(least(columns, p_.n));
+      if (const double cost = height * width + a_cost * height + b_cost * width; cost < best) {
+        best = cost;
+        how.task_rows = rows;
+        how.task_columns = columns;
+      }
+    }
+    // Staged rows are used once for each block of B, so they should not leave the L2 cache for long.
+    if (how.stages_a || p_.source != nullptr) {
+      const index limit =
+          how.task_columns <= how.block_columns && !how.packs_b && !how.widens_b ? cpu().l2 / 8 : 2 * cpu().l2;
+      how.task_rows = even_part(how.task_rows, most(limit / how.a_stride, kernel_.rows), kernel_.rows);
+    }
+  }
+
+  void lay_out(plan& how) const {
+    const index unit = column_unit(), word = word_bytes(kernel_.a_type);
+    how.block_columns = even_part(how.task_columns, plan_.block_columns, unit);
+    const index chunk_bytes = least(cpu().l1 * 3 / 4, budget_ / 8);
+    how.chunk_rows = most(round_down(chunk_bytes / (how.block_columns * word), kernel_.rows), kernel_.rows);
+    const index panels = how.padded_columns() / panel_width();
+    const index rows = kernel_.kind == loop::tiles ? round_up(how.task_rows, tile_side) : how.task_rows;
+    const index per_column = how.padded_columns() * 4, pieces = how.in_pieces ? how.groups : 1;
+    arena memory;
+    scratch_layout& at = how.at;
+    at.a = memory.take(how.stages_a || p_.source != nullptr ? (rows + 1) * how.a_stride : 0);
+    at.table = memory.take(p_.source != nullptr ? rows * how.batch * size_of<index> : 0);
+    at.packed_b = memory.take(how.packs_b ? panels * how.packed_panel : 0);
+    at.wide_b = memory.take(how.widens_b ? panels * how.wide_panel : 0);
+    at.results = memory.take(
+        how.in_c ? 0 : (how.keeps_sums ? how.task_rows : how.most_chunk_rows()) * how.result_stride() * word);
+    at.weight_scales = memory.take(how.dequantizes ? how.groups * per_column : 0);
+    at.weight_zeros = memory.take(how.dequantizes ? how.groups * per_column : 0);
+    if (how.folds) {
+      at.partial = memory.take(how.in_pieces ? how.most_chunk_rows() * per_column : 0);
+      at.ones = memory.take(how.a_step);
+      for (index* offset : {&at.a_scales, &at.a_zeros, &at.a_sums}) *offset = memory.take(pieces * how.task_rows * 4);
+      for (index* offset : {&at.b_scales, &at.b_zeros}) *offset = memory.take(pieces * per_column);
+      at.b_sums = memory.take(how.in_pieces ? pieces * per_column : how.task_columns * 4);
+      at.bias = memory.take(per_column);
+    }
+    at.bytes = memory.used;
+  }
+
+  /// Wider blocks gain nothing, and would push a chunk of sums out of the L1 cache.
+  static constexpr index most_columns = 1024;
+
+  const product& p_;
+  const kernel_info& kernel_;
+  dtype b_;
+  index budget_;
+  plan plan_;
+};
+
+}  // namespace brg::detail::inline BRG_ABI

@@ -1,0 +1,138 @@
+// What a kernel loop is asked to do, and how one is tuned.
+#pragma once
+
+#include <brg/tensor/matrix.hpp>
+
+namespace brg {
+namespace detail {
+
+/// Where the matrices of a batch are: number `i` is at `base + (list ? list[i] : i) * step`. A list of pointers has
+/// step 1, and a base that is just an offset.
+struct addresses {
+  std::uintptr_t base = 0;
+  const std::byte* list = nullptr;
+  index step = 0;
+
+  BRG_INLINE const std::byte* operator[](index i) const {
+    if (list != nullptr) std::memcpy(&i, list + i * size_of<index>, sizeof i);
+    return reinterpret_cast<const std::byte*>(base +
+                                              static_cast<std::uintptr_t>(i) * static_cast<std::uintptr_t>(step));
+  }
+  BRG_INLINE void advance(index bytes) { base += static_cast<std::uintptr_t>(bytes); }
+};
+
+BRG_INLINE addresses addresses_from(const void* first, index step) {
+  return {reinterpret_cast<std::uintptr_t>(first), nullptr, step};
+}
+
+/// Rows of A in the kernel's own type, each contiguous.
+struct a_rows {
+  addresses first;
+  index stride = 0;
+  /// If set, row `r` of matrix `i` is `first.base` bytes after `table[i * table_stride + r]`. Not for the tile loop.
+  const std::byte* const* table = nullptr;
+  index table_stride = 0;
+
+  BRG_INLINE const std::byte* row(index i, index r) const {
+    return table != nullptr ? table[i * table_stride + r] + first.base : first[i] + r * stride;
+  }
+  BRG_INLINE void skip_rows(index rows) {
+    if (table != nullptr) table += rows;
+    else first.advance(rows * stride);
+  }
+};
+
+/// B is in panels of `panel_width()` columns. A row of a panel has one word for each column, and a word holds as many
+/// values along K as fit 32 bits (or one f64). Row-major f32 and f64 are such panels too. For the dot loop, B is
+/// instead one contiguous run for each column, `stride` apart.
+struct b_panels {
+  addresses first;
+  index stride = 0;
+  index panel = 0;
+};
+
+/// Memory that the caller will want next: `bytes` from the start of each of as many panels as this call has.
+struct lookahead {
+  const std::byte* first = nullptr;
+  index panel = 0;
+  index bytes = 0;
+};
+
+/// One f32 for each column and each K group, padded to whole panels.
+struct group_values {
+  const float* first = nullptr;
+  index stride = 0;
+};
+
+/// C (+)= the sum of `count` products of m x k by k x n. Strides are in bytes. `m` and `n` are positive, and `k` is a
+/// multiple of the kernel's step; the dot loop takes any `k` if A is padded with zeros to that step. The tile loop
+/// reads A's rows in whole sixteens.
+struct kernel_call {
+  index m, n, k, count;
+  a_rows a;
+  b_panels b;
+  std::byte* c;
+  index c_stride;
+  bool accumulate;
+  lookahead ahead{};
+  /// For a kernel that decodes quantised weights.
+  index group = 0;
+  group_values scales{}, zeros{};
+};
+
+enum class loop : char { outer, tiles, dot };
+
+/// What a kernel's policies add up to. Distances count steps along K, and 0 turns a prefetch off.
+struct tuning {
+  int unroll = 4;
+  int prefetch_a = 0;
+  int prefetch_b = 0;
+  bool prefetch_c = false;
+  int prefetch_c_in_loop = 0;
+  bool lookahead = true;
+  bool decode = false;
+  bool dot = false;
+};
+
+}  // namespace detail
+
+/// The tile of C that a kernel keeps in registers. `Columns` is a whole number of registers.
+template <int Rows, int Columns> struct block {
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
+};
+
+/// Steps along K in one pass of the full tile's loop; 4 by default.
+template <int Steps> struct unroll {
+  static_assert(Steps >= 1 && Steps <= 32, "brg: unroll takes 1 to 32 steps");
+  static constexpr void apply(detail::tuning& t) { t.unroll = Steps; }
+};
+/// Prefetches each row of A this many steps ahead.
+template <int Steps> struct prefetch_a {
+  static constexpr void apply(detail::tuning& t) { t.prefetch_a = Steps; }
+};
+/// Prefetches B this many steps ahead.
+template <int Steps> struct prefetch_b {
+  static constexpr void apply(detail::tuning& t) { t.prefetch_b = Steps; }
+};
+/// Prefetches a tile of C for writing before its K loop.
+struct prefetch_c {
+  static constexpr void apply(detail::tuning& t) { t.prefetch_c = true; }
+};
+/// Prefetches a tile of C from inside its K loop, one row a pass, from this many steps before the end.
+template <int Steps> struct prefetch_c_in_loop {
+  static constexpr void apply(detail::tuning& t) { t.prefetch_c_in_loop = Steps; }
+};
+/// Widens B in registers as it is loaded, instead of once for each block. For few rows.
+struct decode_b {
+  static constexpr void apply(detail::tuning& t) { t.decode = true; }
+};
+/// Takes dot products along K, straight from a B whose columns are contiguous. The block then counts single columns.
+struct dot_products {
+  static constexpr void apply(detail::tuning& t) { t.dot = true; }
+};
+
+template <class P>
+concept kernel_policy = requires(detail::tuning& t) { P::apply(t); };
+
+}  // namespace brg

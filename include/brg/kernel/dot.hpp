@@ -1,0 +1,82 @@
+// The dot-product loop: the lanes run along K, so a B with contiguous columns is read once, where it lies.
+#pragma once
+
+#include <brg/kernel/call.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// `Rows` rows of A against `Columns` columns of B, which is of type `B`.
+template <vector_atom Atom, element B, int Rows, int Columns> struct dot_tile {
+  using reg = typename Atom::reg;
+  using lane = typename reg::value_type;
+  using a_type = typename Atom::a_type;
+  static constexpr int step = Atom::min_lanes * Atom::k_step;
+
+  template <simd_tag S> BRG_INLINE static void run(const kernel_call& call, index row, index column) {
+    const index columns = least(call.n - column, Columns);
+    reg sums[Rows][Columns];
+    BRG_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i) Atom::zero(sums[i / Columns][i % Columns]);
+    for (index i = 0; i < call.count; ++i) {
+      const std::byte *a[Rows], *b[Columns];
+      BRG_UNROLL
+      for (int r = 0; r < Rows; ++r) a[r] = call.a.row(i, row + r);
+      // Past the edge the last column is done again, and not stored.
+      BRG_UNROLL
+      for (int c = 0; c < Columns; ++c) b[c] = call.b.first[i] + (column + least(c, columns - 1)) * call.b.stride;
+      const index ahead = row == 0 ? Columns * call.b.stride : 0;
+      for_each_vector<step>(call.k, [&](index k, auto count) BRG_LAMBDA {
+        reg from_a[Rows], from_b[Columns];
+        BRG_UNROLL
+        for (int j = 0; j < Rows * Columns; ++j) {
+          const int r = Rows >= Columns ? j / Columns : j % Rows, c = Rows >= Columns ? j % Columns : j / Rows;
+          if (r == 0) from_b[c] = load_b<S>(b[c] + k * size_of<B>, count);
+          if (r == 0) __builtin_prefetch(b[c] + k * size_of<B> + ahead, 0, 2);
+          if (c == 0) Atom::load(from_a[r], a[r] + k * size_of<a_type>);
+          Atom::multiply_add(sums[r][c], from_a[r], from_b[c]);
+        }
+      });
+    }
+    lane totals[Rows][Columns];
+    BRG_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i)
+      totals[i / Columns][i % Columns] = sum_of_lanes(sums[i / Columns][i % Columns]);
+    for (index r = 0; r < Rows; ++r) {
+      auto* c = reinterpret_cast<lane*>(call.c + (row + r) * call.c_stride) + column;
+      for (index j = 0; j < columns; ++j) c[j] = call.accumulate ? c[j] + totals[r][j] : totals[r][j];
+    }
+  }
+
+  template <simd_tag S, lane_count Count> BRG_INLINE static reg load_b(const std::byte* p, Count count) {
+    if constexpr (one_of<a_type, float>) return load_floats<S, B>(p, count);
+    else if constexpr (one_of<a_type, bf16>) return load_lanes<S, u16, u16>(p, count).template as<lane>();
+    else return load_lanes<S, typename Atom::b_type, B>(p, count).template as<lane>();
+  }
+};
+
+template <vector_atom Atom, element B, int Rows, int Columns> class dot_loop {
+ public:
+  static constexpr int k_step = dot_tile<Atom, B, 1, 1>::step;
+
+  static void run(const kernel_call& call) {
+    const index height = even_part(call.m, Rows, 1), width = columns_for(static_cast<int>(height));
+    for (index column = 0; column < call.n; column += width)
+      for (index row = 0; row < call.m; row += height) {
+        // A shorter last strip has a wider tile, which must stop where the others do.
+        kernel_call part = call;
+        part.n = least(call.n, column + width);
+        table[static_cast<std::size_t>(least(height, call.m - row) - 1)](part, row, column);
+      }
+  }
+
+ private:
+  /// Fewer rows take more columns, up to the eight streams that one core can keep in flight.
+  static constexpr int columns_for(int rows) { return std::max(Columns, std::min(8, (Rows * Columns - 1) / rows)); }
+
+  static constexpr auto table = []<int... R>(std::integer_sequence<int, R...>) {
+    return std::array{
+        &Atom::isa::template run<dot_tile<Atom, B, R + 1, columns_for(R + 1)>, const kernel_call&, index, index>...};
+  }(std::make_integer_sequence<int, Rows>{});
+};
+
+}  // namespace brg::detail::inline BRG_ABI

@@ -1,0 +1,130 @@
+// A kernel as the driver sees it, and how a tag, two types, a block and policies become one.
+#pragma once
+
+#include <brg/kernel/dot.hpp>
+#include <brg/kernel/outer.hpp>
+#include <brg/kernel/tiles.hpp>
+#include <brg/pack/widen.hpp>
+
+namespace brg::detail {
+
+struct kernel_info {
+  const char* isa;
+  isa_level level;
+  bool (*available)();
+  loop kind;
+  /// The types that the loop reads.
+  dtype a_type, b_type;
+  int rows;
+  index (*columns)();
+  int k_step;
+  bool decodes;
+  /// It takes scales, and zero points if B is an integer.
+  bool scales_groups;
+  void (*run)(const kernel_call&);
+  stage_function stage_a;
+  /// Set where B can be converted to `b_type`; needed if that differs from B's own.
+  widen_function widen_b;
+};
+
+inline namespace BRG_ABI {
+
+template <class Isa, class A, class B>
+concept has_atom = requires { sizeof(atom<Isa, A, B>); };
+
+/// Every value of these types is a bf16.
+template <class A, class B>
+concept fits_bf16 = (one_of<A, bf16> || fp8<A>) && !one_of<B, float, f16>;
+
+/// The best atom of `Isa`, or else of its bases, that multiplies A by B exactly, as a `type_identity`.
+template <class Isa, element A, element B> consteval auto find_atom() {
+  using b_byte = std::conditional_t<int8<B>, B, std::conditional_t<one_of<B, u4> && one_of<A, s8>, u8, s8>>;
+  using flipped_a = std::conditional_t<one_of<A, s8>, u8, s8>;
+  if constexpr (has_atom<Isa, A, B>) return std::type_identity<atom<Isa, A, B>>{};
+  else if constexpr (int8<A> && has_atom<Isa, A, b_byte>) return std::type_identity<atom<Isa, A, b_byte>>{};
+  else if constexpr (int8<A> && has_atom<Isa, flipped_a, b_byte>)
+    return std::type_identity<atom<Isa, flipped_a, b_byte>>{};
+  else if constexpr (int8<A> && has_atom<Isa, s16, s16>) return std::type_identity<atom<Isa, s16, s16>>{};
+  else if constexpr (fits_bf16<A, B> && has_atom<Isa, bf16, bf16>) return std::type_identity<atom<Isa, bf16, bf16>>{};
+  else if constexpr (real<A> && has_atom<Isa, float, float>) return std::type_identity<atom<Isa, float, float>>{};
+  else if constexpr (requires { typename Isa::base; }) return find_atom<typename Isa::base, A, B>();
+  else static_assert(sizeof(Isa) == 0, "brg: this tag has no atom for these types, and no base");
+}
+
+template <isa_tag Isa, element A, element B> using atom_for = typename decltype(find_atom<Isa, A, B>())::type;
+
+/// The compiler's message shows the two numbers.
+template <int RegistersNeeded, int RegistersAvailable> consteval void check_register_budget() {
+  static_assert(RegistersNeeded <= RegistersAvailable,
+                "brg: the block does not fit the registers: the budget is rows x vectors + min(rows, vectors) + 1");
+}
+
+template <vector_atom Atom, int Vectors> index columns_in() { return Vectors * Atom::lanes(); }
+template <int Columns> index just() { return Columns; }
+
+template <isa_tag... Isa> bool all_available() { return (Isa::available() && ...); }
+
+template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval kernel_info make_kernel_info() {
+  using native = atom_for<Isa, A, B>;
+  using a_type = typename native::a_type;
+  using b_type = typename native::b_type;
+  constexpr int rows = Block::rows, columns = Block::columns;
+  static_assert(rows >= 1 && columns >= 1, "brg: a block has at least one row and one column");
+  kernel_info k{native::isa::name,
+                Isa::level,
+                all_available<Isa, typename native::isa>,
+                loop::outer,
+                dtype_of<a_type>,
+                dtype_of<b_type>,
+                rows,
+                just<columns>,
+                1,
+                false,
+                false,
+                nullptr,
+                stage_rows < A,
+                a_type,
+                one_of<a_type, s16> && !Tune.dot >,
+                {}};
+  if constexpr (tile_atom<native>) {
+    static_assert(!Tune.dot && !Tune.decode, "brg: tiles take neither dot_products nor decode_b");
+    static_assert(rows % tile_side == 0 && columns % tile_side == 0, "brg: a block of tiles has sides of 16 or 32");
+    check_register_budget<std::max(rows, columns) / tile_side, 2>();
+    using chosen = tile_loop<native, rows / tile_side, columns / tile_side, Tune>;
+    k.kind = loop::tiles, k.k_step = chosen::k_step, k.run = chosen::run;
+  } else if constexpr (Tune.dot) {
+    static_assert(!nibble<B> && (!one_of<b_type, bf16> || one_of<B, bf16>),
+                  "brg: dot_products cannot read this type of B");
+    check_register_budget<registers_for<native>(rows, columns), native::registers>();
+    using chosen = dot_loop<native, B, rows, columns>;
+    k.kind = loop::dot, k.b_type = dtype_of<B>, k.k_step = chosen::k_step, k.run = chosen::run;
+  } else {
+    static_assert(columns % native::min_lanes == 0, "brg: a block's columns are a whole number of registers");
+    constexpr int vectors = columns / native::min_lanes;
+    k.columns = columns_in<native, vectors>;
+    if constexpr (Tune.decode && !std::same_as<B, b_type>) {
+      static_assert(one_of<b_type, float> || (one_of<b_type, s16> && int8<B>),
+                    "brg: decode_b widens to f32, or int8 to s16");
+      using decoder = decoding_atom<typename native::isa, B, b_type>;
+      check_register_budget<registers_for<decoder>(rows, vectors), decoder::registers>();
+      k.b_type = dtype_of<B>, k.k_step = decoder::k_step, k.decodes = true, k.scales_groups = decoder::scaled;
+      k.run = outer_loop<decoder, rows, vectors, Tune>::run;
+    } else {
+      check_register_budget<registers_for<native>(rows, vectors), native::registers>();
+      k.k_step = one_of<a_type, s16> ? 4 : native::k_step;
+      k.run = outer_loop<native, rows, vectors, Tune>::run;
+    }
+  }
+  if constexpr (!Tune.dot && (one_of<b_type, float, bf16> || !std::same_as<B, b_type>))
+    if (!k.decodes) k.widen_b = vectorised<widen_panels<B, b_type>>;
+  return k;
+}
+
+/// For example `avx2.outer.f32xf32.6x16`.
+inline std::string kernel_name(const kernel_info& k) {
+  const char* kind = k.kind == loop::tiles ? "tiles" : k.kind == loop::dot ? "dot" : k.decodes ? "decode" : "outer";
+  return join({k.isa, ".", kind, ".", name_of(k.a_type), "x", name_of(k.b_type), ".", k.rows, "x", k.columns()});
+}
+
+}  // namespace BRG_ABI
+}  // namespace brg::detail

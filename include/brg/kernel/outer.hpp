@@ -1,0 +1,279 @@
+// The outer-product loop: a tile of C stays in vector registers while a column of A meets a row of B.
+#pragma once
+
+#include <brg/kernel/call.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// An atom that widens B as it loads it. Each word then gives `parts` registers, and each part takes a word of A.
+template <simd_tag S, element B, class Compute> struct decoding_atom : atom<S, Compute, Compute> {
+  using reg = typename atom<S, Compute, Compute>::reg;
+  using b_type = B;
+  static constexpr int k_step = 32 / bits_of<B>;
+  static constexpr int parts = one_of<Compute, float> ? k_step : 2;
+  /// The sums of each K group are scaled, and zero points are taken from integers.
+  static constexpr bool scaled = one_of<Compute, float> && bits_of<B> <= 8;
+
+  BRG_INLINE static void decode(reg& r, const std::byte* p, int part, const float* zeros) {
+    if constexpr (one_of<Compute, s16>) r = byte_pair<B>(words<S>::load(p), part);
+    else if constexpr (integer<B>) r = value_at<B>(words<S>::load(p), part) - reg::load(zeros);
+    else r = value_at<B>(words<S>::load(p), part);
+  }
+};
+
+template <class Atom>
+concept decodes = requires { Atom::parts; };
+template <class Atom>
+concept scales_groups = Atom::scaled;
+
+template <vector_atom Atom> consteval int parts_of() {
+  if constexpr (decodes<Atom>) return Atom::parts;
+  else return 1;
+}
+
+/// The sums, all registers of the smaller operand, one of the larger, and what decoding takes.
+template <vector_atom Atom> consteval int registers_for(int rows, int vectors) {
+  return rows * vectors + std::min(rows, vectors) + 1 + (parts_of<Atom>() > 2 ? vectors + 1 : decodes<Atom> ? 1 : 0);
+}
+
+/// A run of tiles side by side.
+struct strip {
+  index row;
+  index column;
+  /// One past the last column. Only an edge tile reaches past it.
+  index end;
+  /// Where this strip's share of the lookahead starts, and how far it moves with each prefetch.
+  const std::byte* ahead;
+  index pace;
+};
+
+/// Tiles of `Rows` x `Vectors` registers. In an `Edge` tile the last register may be partly outside C. `Aligned` says
+/// that each tile starts a panel, and `RowMajor` that the panels lie side by side.
+template <vector_atom Atom, int Rows, int Vectors, bool Edge, bool Aligned, tuning Tune, bool RowMajor = false>
+struct outer_tiles {
+  using reg = typename Atom::reg;
+  static constexpr int parts = parts_of<Atom>();
+  static constexpr index word = sizeof(typename Atom::a_type) == 8 ? 8 : 4;
+  /// Registers of B in a cache line.
+  static constexpr int per_line = static_cast<int>(most(cache_line / (Atom::min_lanes * word), 1));
+
+  template <class S> BRG_INLINE static void run(const kernel_call& call, const strip& s) {
+    for (index column = s.column; column < s.end; column += Vectors * Atom::lanes()) {
+      reg sums[Rows][Vectors];
+      tile(call, s, column, sums);
+    }
+  }
+
+  BRG_INLINE static void tile(const kernel_call& call, const strip& s, index column, reg (&sums)[Rows][Vectors]) {
+    const index width = panel_width(), lanes = Atom::lanes(), last = s.end - column - (Vectors - 1) * lanes;
+    const index panel = static_cast<index>(static_cast<std::size_t>(column) / static_cast<std::size_t>(width));
+    const index within = Aligned ? 0 : column - panel * width;
+    index offsets[Vectors];
+    BRG_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      offsets[v] = RowMajor ? (within + v * lanes) * word
+                            : (within + v * lanes) / width * call.b.panel + (within + v * lanes) % width * word;
+    std::byte* c = call.c + s.row * call.c_stride + column * word;
+    if constexpr (Tune.prefetch_c && !Edge) {
+      // A short K loop ends before its own tile could arrive, so it asks for a later one.
+      const index later = call.k * call.count < 64 * Atom::k_step ? 4 * cache_line : 0;
+      BRG_UNROLL
+      for (int r = 0; r < Rows; ++r) prefetch_row(c + r * call.c_stride + later);
+    }
+    const std::byte* ahead = s.ahead + panel * call.ahead.panel;
+    const index steps = static_cast<index>(static_cast<std::size_t>(call.k) / Atom::k_step), stride = call.b.stride;
+    clear(sums);
+    for (index i = 0; i < call.count; ++i) {
+      const std::byte* a[Rows];
+      rows_of_a(call.a, i, s.row, a);
+      const std::byte* b = call.b.first[i] + panel * call.b.panel;
+      const float* zeros = nullptr;
+      index at = 0;
+      const auto advance_to = [&](index end) BRG_LAMBDA {
+        int c_row = 0;
+        for (; Tune.unroll > 1 && at + Tune.unroll <= end; at += Tune.unroll) {
+          if (Tune.prefetch_c_in_loop > 0 && end - at <= Tune.prefetch_c_in_loop && c_row < Rows)
+            prefetch_row(c + c_row++ * call.c_stride);
+          BRG_UNROLL
+          for (int u = 0; u < Tune.unroll; ++u, b += stride) {
+            prefetch(a, (at + u) * parts * word, u, b, stride, offsets, ahead, call.ahead.panel, s.pace);
+            step(sums, a, (at + u) * parts * word, b, offsets, last, zeros);
+          }
+        }
+        for (; at < end; ++at, b += stride) {
+          if (Tune.unroll == 1 && !Edge)
+            prefetch(a, at * parts * word, 0, b, stride, offsets, ahead, call.ahead.panel, s.pace);
+          step(sums, a, at * parts * word, b, offsets, last, zeros);
+        }
+      };
+      if constexpr (scales_groups<Atom>) {
+        for (index g = 0; g * call.group < call.k; ++g) {
+          zeros = call.zeros.first + g * call.zeros.stride + column;
+          advance_to(least(at + call.group / Atom::k_step, steps));
+          const float* scales = call.scales.first + g * call.scales.stride + column;
+          for_each_sum([&](int r, int v) BRG_LAMBDA { sums[r][v] = sums[r][v] * reg::load(scales + v * lanes); });
+          store(sums, c, call.c_stride, last, call.accumulate || i > 0 || g > 0);
+          clear(sums);
+        }
+      } else {
+        advance_to(steps);
+      }
+    }
+    if constexpr (!scales_groups<Atom>) store(sums, c, call.c_stride, last, call.accumulate);
+  }
+
+  /// One step along K: `sums[r][v] += a[r] * b[v]`. The operand with fewer registers is held and the other streams.
+  BRG_INLINE static void step(reg (&sums)[Rows][Vectors], const std::byte* const (&a)[Rows], index at,
+                              const std::byte* b, const index (&offsets)[Vectors], index last, const float* zeros) {
+    BRG_UNROLL
+    for (int part = 0; part < parts; ++part) {
+      typename Atom::a_reg from_a[Rows];
+      reg from_b[Vectors];
+      BRG_UNROLL
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        const int r = Rows >= Vectors ? i / Vectors : i % Rows, v = Rows >= Vectors ? i % Vectors : i / Rows;
+        if (r == 0) {
+          if constexpr (decodes<Atom>)
+            Atom::decode(from_b[v], b + offsets[v], part,
+                         integer<typename Atom::b_type> && zeros != nullptr ? zeros + v * Atom::lanes() : zeros);
+          // Only f32 and f64 are read where the caller has them; other panels are padded.
+          else if (Edge && Atom::k_step == 1 && v == Vectors - 1) Atom::load(from_b[v], b + offsets[v], last);
+          else Atom::load(from_b[v], b + offsets[v]);
+        }
+        if (v == 0) Atom::broadcast(from_a[r], a[r] + at + part * word);
+        Atom::multiply_add(sums[r][v], from_a[r], from_b[v]);
+      }
+    }
+  }
+
+  BRG_INLINE static void prefetch(const std::byte* const (&a)[Rows], index at, int u, const std::byte* b, index stride,
+                                  const index (&offsets)[Vectors], const std::byte*& ahead, index ahead_panel,
+                                  index pace) {
+    BRG_UNROLL
+    for (int r = u; r < Rows; r += Tune.unroll)
+      if (Tune.prefetch_a > 0) __builtin_prefetch(a[r] + at + Tune.prefetch_a * parts * word);
+    BRG_UNROLL
+    for (int v = 0; v < Vectors; v += per_line) {
+      if (Tune.prefetch_b > 0) __builtin_prefetch(b + offsets[v] + Tune.prefetch_b * stride);
+      if (Tune.lookahead && u % 2 == 0)
+        __builtin_prefetch(ahead + v * Atom::min_lanes / 16 * ahead_panel + v * Atom::min_lanes % 16 * word, 0, 2);
+    }
+    if (u % 2 == 0) ahead += pace;
+  }
+
+  BRG_INLINE static void prefetch_row(const std::byte* c) {
+    BRG_UNROLL
+    for (int v = 0; v < Vectors; v += per_line) __builtin_prefetch(c + v * Atom::lanes() * word, 1);
+    __builtin_prefetch(c + Vectors * Atom::lanes() * word - 1, 1);
+  }
+
+  BRG_INLINE static void rows_of_a(const a_rows& all, index i, index row, const std::byte* (&a)[Rows]) {
+    if (all.table != nullptr) {
+      BRG_UNROLL
+      for (int r = 0; r < Rows; ++r) a[r] = all.row(i, row + r);
+    } else {
+      a[0] = all.row(i, row);
+      BRG_UNROLL
+      for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + all.stride;
+    }
+  }
+
+  template <std::invocable<int, int> Body> BRG_INLINE static void for_each_sum(const Body& body) {
+    BRG_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) body(i / Vectors, i % Vectors);
+  }
+
+  BRG_INLINE static void clear(reg (&sums)[Rows][Vectors]) {
+    for_each_sum([&](int r, int v) BRG_LAMBDA { Atom::zero(sums[r][v]); });
+  }
+
+  BRG_INLINE static void store(reg (&sums)[Rows][Vectors], std::byte* c, index stride, index last, bool accumulate) {
+    if (accumulate)
+      for_each_sum([&](int r, int v) BRG_LAMBDA {
+        reg old;
+        if (Edge && v == Vectors - 1) Atom::load(old, c + r * stride + v * Atom::lanes() * word, last);
+        else Atom::load(old, c + r * stride + v * Atom::lanes() * word);
+        Atom::add(sums[r][v], old);
+      });
+    for_each_sum([&](int r, int v) BRG_LAMBDA {
+      if (Edge && v == Vectors - 1) Atom::store(c + r * stride + v * Atom::lanes() * word, sums[r][v], last);
+      else Atom::store(c + r * stride + v * Atom::lanes() * word, sums[r][v]);
+    });
+  }
+};
+
+/// Covers C with tiles of at most `Rows` x `Vectors` registers, strip by strip.
+template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop {
+ public:
+  static void run(const kernel_call& call) {
+    const index width = Vectors * Atom::lanes();
+    strip s{0, 0, 0, call.ahead.first, 0};
+    index share = 0;
+    if (s.ahead == nullptr) {
+      s.ahead = call.b.first[0];
+    } else {
+      const index prefetches = call.count * ceil_div(call.k, Atom::k_step * (decodes<Atom> ? 1 : 2));
+      share = call.ahead.bytes / ceil_div(call.m, Rows);
+      s.pace = ceil_div(share, prefetches);
+    }
+    for (index rows = 0; s.row < call.m; s.row += rows, s.ahead += share) {
+      // Two strips of half height keep more sums in flight than a full one and a sliver.
+      const index left = call.m - s.row;
+      rows = left <= Rows ? left : left < 2 * Rows ? (left + 1) / 2 : Rows;
+      const versions& of_height = table[static_cast<std::size_t>(rows - 1)];
+      s.column = 0;
+      s.end = call.n / width;
+      if (const index wide = s.end & -of_height.factor; of_height.factor > 1 && wide > 0) {
+        s.end = wide * width;
+        of_height.wide(call, s);
+        s.column = s.end;
+      }
+      s.end = round_down(call.n, width);
+      if (s.column < s.end) of_height.full(call, s);
+      s.column = std::exchange(s.end, call.n);
+      if (s.column < s.end) of_height.edge[static_cast<std::size_t>((s.end - s.column - 1) / Atom::lanes())](call, s);
+    }
+  }
+
+ private:
+  using function = void (*)(const kernel_call&, const strip&);
+  struct versions {
+    index factor;
+    function wide, full;
+    std::array<function, Vectors> edge;
+  };
+
+  /// A strip of few rows has registers to spare, and needs wider tiles to hide the latency of its sums.
+  static consteval int wide_factor(int rows) {
+    for (const int factor : {4, 2})
+      if (rows * factor <= Rows && Vectors * factor <= 8 &&
+          registers_for<Atom>(rows, Vectors * factor) <= Atom::registers)
+        return factor;
+    return 1;
+  }
+
+  /// Only the full tile is unrolled as asked: that is where the time goes, and the others are many to compile.
+  template <int R, int V, bool Edge> static consteval function version() {
+    constexpr tuning tune = [] {
+      tuning t = Tune;
+      if (Edge) return tuning{.unroll = 1};
+      t.unroll = decodes<Atom> ? 1 : R < Rows ? std::min(t.unroll, 2) : t.unroll;
+      return t;
+    }();
+    constexpr bool aligned = Vectors * Atom::min_lanes % 16 == 0;
+    return &Atom::isa::template run<outer_tiles<Atom, R, V, Edge, aligned, tune>, const kernel_call&, const strip&>;
+  }
+
+  template <int R, int... V> static consteval versions versions_of(std::integer_sequence<int, V...> /*vectors*/) {
+    return {wide_factor(R),
+            version<R, Vectors * wide_factor(R), false>(),
+            version<R, Vectors, false>(),
+            {version<R, V + 1, true>()...}};
+  }
+
+  static constexpr std::array<versions, Rows> table = []<int... R>(std::integer_sequence<int, R...>) {
+    return std::array{versions_of<R + 1>(std::make_integer_sequence<int, Vectors>{})...};
+  }(std::make_integer_sequence<int, Rows>{});
+};
+
+}  // namespace brg::detail::inline BRG_ABI

@@ -1,0 +1,130 @@
+// The tile loop: up to 2 x 2 AMX tiles of C stay in registers while tiles of A and B pass through the other four.
+#pragma once
+
+#include <brg/kernel/call.hpp>
+#include <brg/kernel/scope.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// Rows of a tile register, and words in each.
+inline constexpr index tile_side = 16;
+
+template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile_loop {
+  using isa = typename Atom::isa;
+
+ public:
+  static constexpr int k_step = cache_line / sizeof(typename Atom::a_type);
+
+  /// Needs a `kernel_scope`.
+  static void run(const kernel_call& call) {
+    if (thread_tiles.release != &isa::release) {
+      isa::configure();
+      thread_tiles.release = &isa::release;
+    }
+    constexpr index height = RowTiles * tile_side, width = ColumnTiles * tile_side;
+    // Each strip prefetches its share of the lookahead, a few lines with each step.
+    const index share = call.ahead.bytes / ceil_div(call.m, height);
+    const index lines = least(ceil_div(share, cache_line * call.count * call.k / k_step), max_lines);
+    const std::byte* ahead = call.ahead.first;
+    for (index row = 0; row < call.m; row += height, ahead += share)
+      for (index column = 0; column < call.n; column += width) {
+        const place at{row, column, ahead + column / tile_side * call.ahead.panel, lines};
+        const bool tall = call.m - row > tile_side, wide = call.n - column > tile_side;
+        if (tall && wide) tile<RowTiles, ColumnTiles>(call, at);
+        else if (tall) tile<RowTiles, 1>(call, at);
+        else if (wide) tile<1, ColumnTiles>(call, at);
+        else tile<1, 1>(call, at);
+      }
+  }
+
+ private:
+  /// More prefetches than this for a panel in one step would fill the buffers that the tile loads need.
+  static constexpr index max_lines = 8;
+  /// C is in registers 0 to 3.
+  static constexpr int a_tile = 4, b_tile = 6;
+
+  struct place {
+    index row, column;
+    const std::byte* ahead;
+    index lines;
+  };
+
+  template <int R, int C> static void tile(const kernel_call& call, place at) {
+    for_each_tile<R, C>([&]<int I>() { load_sums<I>(call, at); });
+    for (index i = 0; i < call.count; ++i) {
+      const index a_stride = call.a.stride, b_stride = call.b.stride, panel = call.b.panel,
+                  ahead_panel = call.ahead.panel;
+      const std::byte* a = call.a.first[i] + at.row * a_stride;
+      const std::byte* b = call.b.first[i] + at.column / tile_side * panel;
+      for (index k = call.k; k > 0; k -= k_step, a += cache_line, b += tile_side * b_stride) {
+        // A strip of A serves every panel, so B is the operand that passes the L1 cache by.
+        isa::template stream_tile<b_tile>(b, b_stride);
+        isa::template load_tile<a_tile>(a, a_stride);
+        Atom::template multiply_add<0, a_tile, b_tile>();
+        if constexpr (C == 2) {
+          isa::template stream_tile<b_tile + 1>(b + panel, b_stride);
+          Atom::template multiply_add<1, a_tile, b_tile + 1>();
+        }
+        if constexpr (R == 2) {
+          isa::template load_tile<a_tile + 1>(a + tile_side * a_stride, a_stride);
+          Atom::template multiply_add<2, a_tile + 1, b_tile>();
+          if constexpr (C == 2) Atom::template multiply_add<3, a_tile + 1, b_tile + 1>();
+        }
+        for (index line = 0; line < at.lines; ++line, at.ahead += cache_line)
+          for (int p = 0; p < C; ++p) __builtin_prefetch(at.ahead + p * ahead_panel, 0, 2);
+        for (index line = 0; Tune.prefetch_b > 0 && line < tile_side * C; ++line)
+          __builtin_prefetch(b + (Tune.prefetch_b * tile_side + line / C) * b_stride + line % C * panel);
+        for (index r = 0; Tune.prefetch_a > 0 && r < tile_side * R; ++r)
+          __builtin_prefetch(a + r * a_stride + Tune.prefetch_a * cache_line);
+        if (Tune.prefetch_c_in_loop > 0 && k == Tune.prefetch_c_in_loop * k_step) prefetch_sums<R, C>(call, at);
+      }
+      if (Tune.prefetch_c && i == 0) prefetch_sums<R, C>(call, {at.row, at.column + C * tile_side, nullptr, 0});
+    }
+    for_each_tile<R, C>([&]<int I>() { store_sums<I>(call, at); });
+  }
+
+  template <int R, int C, class Body> BRG_INLINE static void for_each_tile(const Body& body) {
+    body.template operator()<0>();
+    if constexpr (C == 2) body.template operator()<1>();
+    if constexpr (R == 2) body.template operator()<2>();
+    if constexpr (R == 2 && C == 2) body.template operator()<3>();
+  }
+
+  template <int R, int C> BRG_INLINE static void prefetch_sums(const kernel_call& call, const place& at) {
+    for (index i = 0; i < R * tile_side * C; ++i)
+      __builtin_prefetch(call.c + (at.row + i / C) * call.c_stride + at.column * 4 + i % C * cache_line, 1);
+  }
+
+  /// The part of C that register `I` holds.
+  struct sums {
+    std::byte* first;
+    index rows, bytes;
+    sums(const kernel_call& call, const place& at, int tile) {
+      const index row = at.row + tile / 2 * tile_side, column = at.column + tile % 2 * tile_side;
+      first = call.c + row * call.c_stride + column * 4;
+      rows = least(call.m - row, tile_side);
+      bytes = least(call.n - column, tile_side) * 4;
+    }
+    bool whole() const { return rows == tile_side && bytes == cache_line; }
+  };
+
+  // A tile at the edge of C goes through a buffer, so that one configuration serves every shape.
+  template <int I> BRG_INLINE static void load_sums(const kernel_call& call, const place& at) {
+    if (!call.accumulate) return isa::template zero<I>();
+    const sums part(call, at, I);
+    if (part.whole()) return isa::template load_tile<I>(part.first, call.c_stride);
+    alignas(cache_line) std::byte held[tile_side * cache_line] = {};
+    isa::template run<copy_rows, const row_pair&>({part.first, call.c_stride, held, cache_line, part.rows, part.bytes});
+    isa::template load_tile<I>(held, cache_line);
+  }
+
+  template <int I> BRG_INLINE static void store_sums(const kernel_call& call, const place& at) {
+    const sums part(call, at, I);
+    if (part.whole()) return isa::template store_tile<I>(part.first, call.c_stride);
+    alignas(cache_line) std::byte held[tile_side * cache_line];
+    isa::template store_tile<I>(held, cache_line);
+    isa::template run<copy_rows, const row_pair&>({held, cache_line, part.first, call.c_stride, part.rows, part.bytes});
+  }
+};
+
+}  // namespace brg::detail::inline BRG_ABI
