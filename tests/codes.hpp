@@ -20,7 +20,7 @@ struct code_format {
 
   bool is_integer() const { return is == kind::signed_integer || is == kind::unsigned_integer; }
 
-  double decode(std::uint32_t code) const {
+  [[gnu::noinline]] double decode(std::uint32_t code) const {
     const bool negative = (code >> (width - 1) & 1) != 0;
     if (is_integer()) return code - (negative && is == kind::signed_integer ? std::ldexp(1, width) : 0);
     if (is == kind::power) return code == 255 ? NAN : std::ldexp(1, static_cast<int>(code) - 127);
@@ -93,6 +93,11 @@ template <class T> class coded {
   double operator[](index i) const {
     if constexpr (std::is_floating_point_v<T>) return data()[i];
     else return format<T>().decode(static_cast<std::uint32_t>(code(i)));
+  }
+  std::vector<double> values(index count) const {
+    std::vector<double> all(count);
+    for (index i = 0; i < count; ++i) all[i] = (*this)[i];
+    return all;
   }
 
  private:

@@ -9,6 +9,7 @@ namespace {
 using brg::bf16, brg::index, brg::s4, brg::view;
 using Catch::Matchers::ContainsSubstring;
 using test::coded, test::same_value;
+using list = std::vector<double>;
 using triple = std::array<index, 3>;
 
 /// Where the elements of a tensor of rank 3 lie in a buffer.
@@ -42,67 +43,80 @@ struct layout {
   }
 };
 
-template <class From, class To> void check_layouts(const triple& extents, int round, std::mt19937& random) {
-  const layout in(extents, round % 2 == 0, random), out(extents, round % 4 < 2, random);
-  const test::guard side = round % 3 == 0 ? test::guard::before : test::guard::after;
+/// Converts random values between buffers whose gaps hold the code 5, and returns all that both then hold.
+template <class From, class To>
+std::array<list, 2> convert_random(const layout& in, const layout& out, test::guard side, brg::isa_level cap) {
   const coded<From> from(in.size, side);
   const coded<To> to(out.size, side);
+  std::minstd_rand random(in.size);
   for (index i = 0; i < in.size; ++i) {
-    from.set_code(i, random());
-    if constexpr (std::is_floating_point_v<From>)
-      from.data()[i] =
-          static_cast<From>(std::ldexp(static_cast<std::int32_t>(random()), -static_cast<int>(random() % 40)));
+    const auto bits = static_cast<std::int32_t>(random() * 0x9e3779b1U);
+    if constexpr (std::is_floating_point_v<From>) from.data()[i] = static_cast<From>(std::ldexp(bits, -(bits & 31)));
+    else from.set_code(i, bits);
   }
-  // The gaps keep the code 5.
-  to.set_code(0, 5);
-  std::vector<double> expected(out.size, to[0]);
-  for (index i = 0; i < in.count(); ++i)
-    expected[out.at(i)] = std::is_same_v<From, To> ? from[in.at(i)] : test::narrowed<To>(from[in.at(i)]);
+  for (index i = 0; i < out.size; ++i) to.set_code(i, 5);
+  brg::convert(in.over(from), out.over(to), {}, {.threads = 3, .max_isa = cap});
+  return {from.values(in.size), to.values(out.size)};
+}
+
+template <class T> double value_of_gap() {
+  const coded<T> one(1);
+  one.set_code(0, 5);
+  return one[0];
+}
+
+struct pair_of_types {
+  decltype(&convert_random<float, float>) convert;
+  double (*narrowed)(double);
+  double gap;
+};
+
+template <class From, class To> pair_of_types pair_of() {
+  const auto expected = [](double x) { return std::is_same_v<From, To> ? x : test::narrowed<To>(x); };
+  return {convert_random<From, To>, expected, value_of_gap<To>()};
+}
+
+void check_layouts(const pair_of_types& types, const triple& extents, int round, std::mt19937& random) {
+  const layout in(extents, round % 2 == 0, random), out(extents, round % 4 < 2, random);
   for (const brg::isa_level cap : test::vector_caps()) {
-    for (index i = 0; i < out.size; ++i) to.set_code(i, 5);
-    brg::convert(in.over(from), out.over(to), {}, {.threads = 3, .max_isa = cap});
-    index right = 0;
-    while (right < out.size && same_value(to[right], expected[right])) ++right;
-    INFO(brg::name_of(cap) << ", round " << round << ", extents " << extents[0] << " " << extents[1] << " "
-                           << extents[2]);
-    REQUIRE(right == out.size);
+    const auto [from, to] = types.convert(in, out, round % 3 == 0 ? test::guard::before : test::guard::after, cap);
+    list expected(out.size, types.gap);
+    for (index i = 0; i < in.count(); ++i) expected[out.at(i)] = types.narrowed(from[in.at(i)]);
+    INFO(brg::name_of(cap) << ", round " << round);
+    REQUIRE(std::ranges::mismatch(to, expected, same_value).in1 - to.begin() == out.size);
   }
 }
 
 template <class To, class From> std::vector<double> converted(const std::vector<From>& values, brg::isa_level cap) {
   const coded<To> to(std::ssize(values));
   brg::convert(view(values.data(), {values.size()}), view(to.data(), {values.size()}), {}, {.max_isa = cap});
-  std::vector<double> result(values.size());
-  for (index i = 0; i < std::ssize(values); ++i) result[i] = to[i];
-  return result;
+  return to.values(std::ssize(values));
 }
 
-template <class From, class To> struct pair {
-  using from = From;
-  using to = To;
-};
-
-TEMPLATE_TEST_CASE("convert changes type and layout, and touches nothing else", "", (pair<float, float>),
-                   (pair<bf16, bf16>), (pair<std::uint8_t, std::uint8_t>), (pair<s4, s4>), (pair<double, double>),
-                   (pair<float, bf16>), (pair<brg::f16, float>), (pair<float, s4>), (pair<s4, brg::f8_e4m3>),
-                   (pair<std::int32_t, std::int8_t>), (pair<std::uint8_t, std::int32_t>), (pair<std::int32_t, double>),
-                   (pair<double, brg::f16>), (pair<bf16, double>)) {
+TEST_CASE("convert changes type and layout, and touches nothing else") {
+  using brg::f16, std::int32_t, std::int8_t, std::uint8_t;
+  const pair_of_types pairs[] = {pair_of<float, float>(),    pair_of<bf16, bf16>(),       pair_of<uint8_t, uint8_t>(),
+                                 pair_of<s4, s4>(),          pair_of<double, double>(),   pair_of<float, bf16>(),
+                                 pair_of<f16, float>(),      pair_of<float, s4>(),        pair_of<s4, brg::f8_e4m3>(),
+                                 pair_of<int32_t, int8_t>(), pair_of<uint8_t, int32_t>(), pair_of<int32_t, double>(),
+                                 pair_of<double, f16>(),     pair_of<bf16, double>()};
   const triple shapes[] = {{1, 1, 1}, {1, 1, 67}, {3, 5, 7}, {2, 17, 33}, {1, 70, 67}, {3, 9, 40}, {2, 2, 2}};
   std::mt19937 random(2);
-  for (int round = 0; round < 28; ++round)
-    check_layouts<typename TestType::from, typename TestType::to>(shapes[round % 7], round, random);
+  for (const pair_of_types& types : pairs) {
+    INFO("pair " << &types - pairs);
+    for (int round = 0; round < 28; ++round) check_layouts(types, shapes[round % 7], round, random);
+  }
 }
 
 TEST_CASE("threads share a large conversion, also within a byte", "[slow]") {
   std::mt19937 random(3);
   for (int round = 0; round < 8; ++round) {
-    check_layouts<float, s4>({3, 211, 333}, round, random);
-    check_layouts<float, float>({5, 4099, 11}, round, random);
+    check_layouts(pair_of<float, s4>(), {3, 211, 333}, round, random);
+    check_layouts(pair_of<float, float>(), {5, 4099, 11}, round, random);
   }
 }
 
 TEST_CASE("convert saturates, keeps integers exact and rounds f64 once") {
-  using list = std::vector<double>;
   for (const brg::isa_level cap : test::vector_caps()) {
     INFO(brg::name_of(cap));
     const std::vector<float> wild{1e10F, -1e10F, INFINITY, NAN, 2.5F, -3.5F};
@@ -114,6 +128,11 @@ TEST_CASE("convert saturates, keeps integers exact and rounds f64 once") {
     CHECK(converted<std::int8_t>(list{2.5 + 0x1p-40, 3.5 - 0x1p-40, 2.5, 1e300}, cap) == list{3, 3, 2, 127});
     CHECK(converted<bf16>(list{1 + 0x1p-8 + 0x1p-50, 1 + 0x1p-8, -1e300}, cap) == list{1 + 0x1p-7, 1, -INFINITY});
     CHECK(converted<float>(list{1 + 0x1p-24 + 0x1p-50, 1 + 0x1p-50}, cap) == list{1 + 0x1p-23, 1});
+
+    const double above_tie = 5 + 0x1p-40;
+    std::int8_t code = 0;
+    brg::convert(view(&above_tie, {1}), brg::quantized(view(&code, {1}), 2), {}, {.max_isa = cap});
+    CHECK(code == 3);
 
     std::int32_t sums[] = {16777217, -16777217, 5};
     const std::int8_t two = 2;

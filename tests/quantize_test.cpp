@@ -17,9 +17,7 @@ template <class T, std::size_t Rank> list values_of(const view<T, Rank>& dense) 
   const coded<std::remove_const_t<T>> copy(count);
   std::copy_n(reinterpret_cast<const char*>(dense.data()), (count * copy.width + 7) / 8,
               reinterpret_cast<char*>(copy.data()));
-  list values(count);
-  for (index i = 0; i < count; ++i) values[i] = copy[i];
-  return values;
+  return copy.values(count);
 }
 
 /// What a call made, in row-major order. `zeros` is empty if the scheme is symmetric.
@@ -143,8 +141,8 @@ TEST_CASE("quantize writes the caller's views, with any kind of zero point") {
 }
 
 TEST_CASE("the owning form gives an operand, by default MXFP4 for f4_e2m1") {
-  const list x{0.5, -1, 3, 6, 16, 24, -96, 0};
-  list back(8);
+  const std::vector<float> x{0.5, -1, 3, 6, 16, 24, -96, 0};
+  std::vector<float> back(8);
   const auto q = brg::quantize<brg::f4_e2m1>(view(x.data(), {2, 4}), group{1, 4});
   STATIC_REQUIRE(std::is_same_v<decltype(q.view().scales), view<const brg::e8m0, 2>>);
   brg::convert(q.view(), view(back.data(), {2, 4}));

@@ -1,4 +1,5 @@
 #include <brg/convert.hpp>
+#include <functional>
 #include <random>
 
 #include "codes.hpp"
@@ -121,16 +122,18 @@ template <class... Steps> std::vector<float> applied(const brg::epilogue<Steps..
   return x;
 }
 
-template <class Exact> bool gives(const std::vector<float>& result, const Exact& exact) {
+void expect(const char* name, const std::vector<float>& result, const std::function<float(float, int, int)>& exact) {
   for (int i = 0; i < 63; ++i) {
     const float y = exact(i == 62 ? NAN : static_cast<float>(i % 11 - 5), i / 21, i % 21);
-    if (y != result[i] && !(std::isnan(y) && std::isnan(result[i]))) return false;
+    if (y != result[i] && !(std::isnan(y) && std::isnan(result[i])))
+      FAIL(name << " gives " << result[i] << " at " << i << ", not " << y);
   }
-  return true;
+  SUCCEED();
 }
 
-bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
-  return std::memcmp(a.data(), b.data(), 4 * a.size()) == 0;
+template <class... Numbers> void is(const std::vector<float>& result, kind which, Numbers... arguments) {
+  INFO("kind " << static_cast<int>(which));
+  CHECK(std::ranges::equal(result, applied(brg::activation(which, arguments...)), test::same_value));
 }
 
 /// SwiGLU, as docs/epilogues.md has it.
@@ -159,10 +162,6 @@ TEST_CASE("exp and sigmoid do not flush subnormal results") {
 }
 
 TEST_CASE("each named step is the activation of its kind") {
-  const auto is = [](const std::vector<float>& result, kind which, auto... arguments) {
-    INFO("kind " << static_cast<int>(which));
-    CHECK(same_bits(result, applied(brg::activation(which, arguments...))));
-  };
   is(applied(brg::abs()), kind::abs);
   is(applied(brg::clip(-1, 2)), kind::clip, -1.0, 2.0);
   is(applied(brg::elu()), kind::elu);
@@ -212,29 +211,29 @@ TEST_CASE("binary steps take a number, or a view of any type that broadcasts") {
   for (const brg::isa_level cap : test::vector_caps()) {
     const brg::scoped_options scope({.max_isa = cap});
     INFO(brg::name_of(cap));
-    CHECK(gives(applied(brg::add(columns)), [&](float x, int, int c) { return x + by_column[c]; }));
-    CHECK(gives(applied(brg::add(each, 0.5)), [&](float x, int r, int c) { return x + each(r, c) / 2; }));
-    CHECK(gives(applied(brg::sub(rows)), [&](float x, int r, int) { return x - float(by_row[r]); }));
-    CHECK(gives(applied(brg::mul(each)), [&](float x, int r, int c) { return x * each(r, c); }));
-    CHECK(gives(applied(brg::div(each)), [&](float x, int r, int c) { return x / each(r, c); }));
-    CHECK(gives(applied(brg::min(each)),
-                [&](float x, int r, int c) { return or_nan(x, each(r, c), std::min(x, each(r, c))); }));
-    CHECK(gives(applied(brg::max(each)),
-                [&](float x, int r, int c) { return or_nan(x, each(r, c), std::max(x, each(r, c))); }));
-    CHECK(gives(applied(brg::prelu(columns)), [&](float x, int, int c) { return x < 0 ? x * by_column[c] : x; }));
-    CHECK(gives(applied(brg::equal(each)), [&](float x, int r, int c) { return x == each(r, c); }));
-    CHECK(gives(applied(brg::not_equal(each)), [&](float x, int r, int c) { return x != each(r, c); }));
-    CHECK(gives(applied(brg::less(1)), [](float x, int, int) { return x < 1; }));
-    CHECK(gives(applied(brg::less_equal(1)), [](float x, int, int) { return x <= 1; }));
-    CHECK(gives(applied(brg::greater(1.0F)), [](float x, int, int) { return x > 1; }));
-    CHECK(gives(applied(brg::greater_equal(1.0)), [](float x, int, int) { return x >= 1; }));
-    CHECK(gives(applied(brg::select(columns, each)),
-                [&](float x, int r, int c) { return by_column[c] != 0 ? x : each(r, c); }));
-    CHECK(gives(applied(brg::select(columns, -INFINITY)),
-                [&](float x, int, int c) { return by_column[c] != 0 ? x : -INFINITY; }));
-    CHECK(gives(applied(brg::add(1) | brg::square() | brg::bias(rows) | brg::accumulate(2)),
-                [&](float x, int r, int) { return (x + 1) * (x + 1) + float(by_row[r]) + 2 * x; }));
-    CHECK(gives(applied(brg::accumulate(columns)), [&](float x, int, int c) { return x + x * by_column[c]; }));
+    expect("add", applied(brg::add(columns)), [&](float x, int, int c) { return x + by_column[c]; });
+    expect("add", applied(brg::add(each, 0.5)), [&](float x, int r, int c) { return x + each(r, c) / 2; });
+    expect("sub", applied(brg::sub(rows)), [&](float x, int r, int) { return x - float(by_row[r]); });
+    expect("mul", applied(brg::mul(each)), [&](float x, int r, int c) { return x * each(r, c); });
+    expect("div", applied(brg::div(each)), [&](float x, int r, int c) { return x / each(r, c); });
+    expect("min", applied(brg::min(each)),
+           [&](float x, int r, int c) { return or_nan(x, each(r, c), std::min(x, each(r, c))); });
+    expect("max", applied(brg::max(each)),
+           [&](float x, int r, int c) { return or_nan(x, each(r, c), std::max(x, each(r, c))); });
+    expect("prelu", applied(brg::prelu(columns)), [&](float x, int, int c) { return x < 0 ? x * by_column[c] : x; });
+    expect("equal", applied(brg::equal(each)), [&](float x, int r, int c) { return x == each(r, c); });
+    expect("not_equal", applied(brg::not_equal(each)), [&](float x, int r, int c) { return x != each(r, c); });
+    expect("less", applied(brg::less(1)), [](float x, int, int) { return x < 1; });
+    expect("less_equal", applied(brg::less_equal(1)), [](float x, int, int) { return x <= 1; });
+    expect("greater", applied(brg::greater(1.0F)), [](float x, int, int) { return x > 1; });
+    expect("greater_equal", applied(brg::greater_equal(1.0)), [](float x, int, int) { return x >= 1; });
+    expect("select", applied(brg::select(columns, each)),
+           [&](float x, int r, int c) { return by_column[c] != 0 ? x : each(r, c); });
+    expect("select", applied(brg::select(columns, -INFINITY)),
+           [&](float x, int, int c) { return by_column[c] != 0 ? x : -INFINITY; });
+    expect("add", applied(brg::add(1) | brg::square() | brg::bias(rows) | brg::accumulate(2)),
+           [&](float x, int r, int) { return (x + 1) * (x + 1) + float(by_row[r]) + 2 * x; });
+    expect("accumulate", applied(brg::accumulate(columns)), [&](float x, int, int c) { return x + x * by_column[c]; });
   }
 }
 
@@ -242,11 +241,11 @@ TEST_CASE("a map sees its coordinates, and a step of the caller's own its operan
   const std::vector<float> gates(21, 30);
   for (const brg::isa_level cap : test::vector_caps()) {
     const brg::scoped_options scope({.max_isa = cap});
-    CHECK(gives(applied(brg::map([](float x) { return x * 3; })), [](float x, int, int) { return x * 3; }));
+    expect("map", applied(brg::map([](float x) { return x * 3; })), [](float x, int, int) { return x * 3; });
     const auto placed = [](float x, index r, index c) { return x + static_cast<float>(100 * r + c); };
-    CHECK(gives(applied(brg::map(placed)), placed));
-    CHECK(gives(applied(brg::epilogue(swiglu{brg::view(gates.data(), {1, 21})})),
-                [](float x, int, int) { return x * 30; }));
+    expect("map", applied(brg::map(placed)), placed);
+    expect("epilogue", applied(brg::epilogue(swiglu{brg::view(gates.data(), {1, 21})})),
+           [](float x, int, int) { return x * 30; });
   }
 }
 

@@ -46,7 +46,7 @@ class conversion {
  private:
   bool changes_values() const { return steps_ != nullptr || from_.is_quantized() || to_.is_quantized(); }
 
-  int run(void (*convert)(const conversion&, const tile_of&, std::byte*)) const {
+  [[gnu::noinline]] int run(void (*convert)(const conversion&, const tile_of&, std::byte*)) const {
     if (to_.values.empty() || (in_place_ && !changes_values())) return 1;
     if (from_.values.type->type == to_.values.type->type && !changes_values())
       convert = [](const conversion& self, const tile_of& tile, std::byte* scratch) { self.copy_tile(tile, scratch); };
@@ -162,11 +162,22 @@ inline void check_same_extents(const tensor& from, const tensor& to) {
     fail({from_names.values, " has extents ", from.shape(), ", and ", to_names.values, " has ", to.shape()});
 }
 
-inline void check_conversion(const operand& from, const operand& to) {
+/// The part of `convert` that is the same for all types and steps.
+template <work_type T, std::size_t Capacity>
+[[gnu::noinline]] void convert_erased(const operand& from, const operand& to, const step_list<T, Capacity>& list,
+                                      const options& given) {
+  const settings s = resolve(given);
+  const call_log log(s);
   check_same_extents(from.values, to.values);
   if (!same_elements(from.values, to.values)) check_apart(to_names.values, to.values, from_names.values, from.values);
   check_apart(to_names.values, to.values, from_names.scale, from.scale);
   check_apart(to_names.values, to.values, from_names.zero, from.zero);
+  const output out(to_names, to, list, from.is_quantized());
+  const conversion job(s, from, to, out.has_steps(0) ? &out : nullptr);
+  int threads = 0;
+  if constexpr (one_of<T, s32>) threads = out.work() == dtype::s32 ? job.run<s32>() : job.run<float>();
+  else threads = job.run<T>();
+  if (log) log.print("convert", {&from.values, &to.values}, family_name(s.simd), "elementwise", threads);
 }
 
 /// Every other type is exact in f32, and an s32 that is not lies beyond the range of all smaller integers.
@@ -185,19 +196,10 @@ void convert(const From& from, const To& to, const epilogue<Steps...>& steps = {
   using namespace detail;
   static_assert(rank_of<From> == rank_of<To>, "brg: convert needs a source and a destination of equal rank");
   static_assert(!(requires { Steps::before_scales; } || ...), "brg: convert has no sums for an accumulator_bias");
-  using work = conversion_type<value_of<From>, value_of<To>>;
-  const settings s = resolve(given);
-  const call_log log(s);
+  using list = step_list<conversion_type<value_of<From>, value_of<To>>, sizeof...(Steps)>;
   const operand source = operand_of(from_names, from);
   const operand target = operand_of<true>(to_names, to);
-  check_conversion(source, target);
-  const step_list<work, sizeof...(Steps)> list(steps, target.values.shape());
-  const output out(to_names, target, list, source.is_quantized());
-  const conversion job(s, source, target, out.has_steps(0) ? &out : nullptr);
-  int threads = 0;
-  if constexpr (one_of<work, s32>) threads = out.work() == dtype::s32 ? job.run<s32>() : job.run<float>();
-  else threads = job.run<work>();
-  if (log) log.print("convert", {&source.values, &target.values}, family_name(s.simd), "elementwise", threads);
+  convert_erased(source, target, list(steps, target.values.shape()), given);
 }
 
 }  // namespace BRG_ABI

@@ -119,6 +119,17 @@ inline void calibrate(const settings& s, const tensor& from, const operand& to, 
   conversion(s, middle, zeros, nullptr).run<float>();
 }
 
+template <work_type T>
+[[gnu::noinline]] void quantize_erased(const operand& from, const operand& to, const scheme& rule,
+                                       const options& given) {
+  const settings s = resolve(given);
+  const call_log log(s);
+  check_quantization(from.values, to, rule);
+  calibrate(s, from.values, to, rule);
+  const int threads = conversion(s, from, to, nullptr).run<T>();
+  if (log) log.print("quantize", {&from.values, &to.values, &to.scale}, family_name(s.simd), "elementwise", threads);
+}
+
 }  // namespace BRG_ABI
 }  // namespace detail
 
@@ -177,16 +188,10 @@ void quantize(const From& from, const To& to, const options& given = {}) {
   using namespace detail;
   static_assert(real<value_of<From>> || one_of<value_of<From>, double>, "brg: quantize takes floats");
   static_assert(rank_of<From> == rank_of<To>, "brg: quantize needs a source and a destination of equal rank");
-  const settings s = resolve(given);
-  const call_log log(s);
   const operand source = operand_of(from_names, from);
   operand target = operand_of<true>(to_names, to);
   const scheme rule = scheme_for(to, target);
-  check_quantization(source.values, target, rule);
-  calibrate(s, source.values, target, rule);
-  const int threads = conversion(s, source, target, nullptr).run<conversion_type<value_of<From>, value_of<To>>>();
-  if (log)
-    log.print("quantize", {&source.values, &target.values, &target.scale}, family_name(s.simd), "elementwise", threads);
+  quantize_erased<conversion_type<value_of<From>, value_of<To>>>(source, target, rule, given);
 }
 
 /// The same into a new `quantized_tensor`. By default f4_e2m1 gets e8m0 scales (MXFP4), and unsigned types get zero

@@ -100,9 +100,8 @@ template <step Step, work_type T, int Operands = operand_count<Step>()> struct a
       // A copy cannot alias the block, so the step's numbers stay in registers.
       const std::conditional_t<std::is_trivially_copyable_v<Step>, Step, const Step&> step =
           *static_cast<const Step*>(self);
-      constexpr bool is_long = requires { requires Step::is_long; };
       for (index r = 0; r < block.rows; ++r)
-        for_each_vector<V::size, is_long>(block.columns, [&](index c, auto count) BRG_LAMBDA {
+        for_each_vector<V::size>(block.columns, [&](index c, auto count) BRG_LAMBDA {
           T* at = static_cast<T*>(block.data) + r * block.stride + c;
           const auto operand = [&](int i) BRG_LAMBDA {
             return load_lanes<S, T, T>(static_cast<const T*>(block.operands[i]) + r * block.operand_strides[i] + c,
@@ -120,7 +119,7 @@ template <step Step, work_type T, int Operands = operand_count<Step>()> struct a
 
 inline tensor step_operand(old_output /*operand*/, std::span<const index> /*extents*/) { return {}; }
 
-template <viewable V> tensor step_operand(const V& operand, std::span<const index> extents) {
+template <viewable V> [[gnu::noinline]] tensor step_operand(const V& operand, std::span<const index> extents) {
   constexpr const char* name = "an operand of the epilogue";
   tensor t = tensor_of(name, view(operand));
   broadcast_to(name, t, extents);

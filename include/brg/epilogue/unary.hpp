@@ -3,6 +3,7 @@
 
 #include <brg/epilogue/basic.hpp>
 #include <brg/simd/math.hpp>
+#include <brg/simd/twice.hpp>
 
 namespace brg {
 
@@ -56,8 +57,22 @@ template <real_vec V> BRG_INLINE V any_power(const V& x, const V& y) {
 }
 
 template <activation_kind Kind> struct unary_step {
-  static constexpr bool is_long = Kind >= activation_kind::elu;
   double alpha = 0, beta = 0;
+
+  /// A long calculation is compiled once, with branches around it for the end of a row. Where speed matters most it
+  /// takes two vectors at a time.
+  template <simd_tag S, std::floating_point T>
+    requires(Kind >= activation_kind::elu)
+  BRG_INLINE void apply_to_block(const step_block& block) const {
+    constexpr bool pairs = one_of<T, float> && S::vector_bytes > 16 && Kind != activation_kind::pow;
+    using V = vec<std::conditional_t<pairs, twice<S>, S>, T>;
+    const unary_step step = *this;
+    for (index r = 0; r < block.rows; ++r) {
+      T* row = static_cast<T*>(block.data) + r * block.stride;
+      for (index c = 0; c < block.columns; c += V::size)
+        step(V::load(row + c, block.columns - c)).store(row + c, block.columns - c);
+    }
+  }
 
   template <real_vec V> BRG_INLINE V operator()(const V& x) const {
     using enum activation_kind;

@@ -48,8 +48,8 @@ struct choose_parameters {
     using V = floats<S>;
     using enum scheme::origin;
     const scheme s = given;
-    for_each_vector<V::size, true>(ends.rows * ends.columns, [&](index i, lanes_left left) BRG_LAMBDA {
-      V above = V::load(ends.above + i, left.count), below = V::load(ends.below + i, left.count);
+    for (index i = 0, left = ends.rows * ends.columns; left > 0; i += V::size, left -= V::size) {
+      V above = V::load(ends.above + i, left), below = V::load(ends.below + i, left);
       const ints<S> empty = (above == extremes::none) & (below == extremes::none);
       above = only_where(~empty, s.kind == offset ? above : max(above, V(0)));
       below = only_where(~empty, s.kind == offset ? below : max(below, V(0)));
@@ -65,9 +65,9 @@ struct choose_parameters {
       const V zero = s.kind == fixed    ? V(s.zero)
                      : s.kind == offset ? fma(scale, -s.low, -below)
                                         : min(below / scale + s.low, V(s.high));
-      scale.store(ends.above + i, left.count);
-      zero.store(ends.below + i, left.count);
-    });
+      scale.store(ends.above + i, left);
+      zero.store(ends.below + i, left);
+    }
   }
 };
 

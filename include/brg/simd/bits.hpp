@@ -24,15 +24,19 @@ template <real_vec V> struct format_of {
 
 template <real_vec V> using bits_vec = vec<typename V::tag, typename format_of<V>::word>;
 
-template <real_vec V> BRG_INLINE bits_vec<V> to_bits(const V& x) { return bits_vec<V>::of(x.v); }
-template <real_vec V> BRG_INLINE V from_bits(const bits_vec<V>& bits) { return V::of(bits.v); }
+template <real_vec V> BRG_INLINE bits_vec<V> to_bits(const V& x) {
+  return x.template as<typename format_of<V>::word>();
+}
+template <real_vec V> BRG_INLINE V from_bits(const bits_vec<V>& bits) {
+  return bits.template as<typename V::value_type>();
+}
 
 /// A number in every lane of `V`.
 template <class V> BRG_INLINE V lanes_of(double number) { return static_cast<typename V::value_type>(number); }
 template <real_vec V> BRG_INLINE V infinite() { return from_bits<V>(opaque(bits_vec<V>(format_of<V>::infinity))); }
 
 template <real_vec V> BRG_INLINE typename V::mask magnitude_bits(const V& x) {
-  return V::mask::of((to_bits(x) & ~format_of<V>::sign).v);
+  return (to_bits(x) & ~format_of<V>::sign).template as<typename format_of<V>::signed_word>();
 }
 template <real_vec V> BRG_INLINE typename V::mask is_nan(const V& x) {
   return magnitude_bits(x) > typename format_of<V>::signed_word{format_of<V>::infinity};
@@ -43,11 +47,11 @@ template <real_vec V> BRG_INLINE typename V::mask is_finite(const V& x) {
 
 /// `x` where `m` is set, else 0.
 template <real_vec V> BRG_INLINE V only_where(const typename V::mask& m, const V& x) {
-  return V::of(m.v & V::mask::of(x.v).v);
+  return from_bits<V>(m.template as<typename format_of<V>::word>() & to_bits(x));
 }
 /// `x` where `m` is clear, else NaN.
 template <real_vec V> BRG_INLINE V nan_where(const typename V::mask& m, const V& x) {
-  return V::of(m.v | V::mask::of(x.v).v);
+  return from_bits<V>(m.template as<typename format_of<V>::word>() | to_bits(x));
 }
 /// `x`, negated where `y` has its sign bit set.
 template <real_vec V> BRG_INLINE V times_sign_of(const V& x, const V& y) {

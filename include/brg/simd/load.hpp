@@ -8,24 +8,14 @@ namespace brg::detail::inline BRG_ABI {
 /// A count of lanes that is known to fill the vector.
 struct all_lanes {};
 
-/// The elements that are left: a whole vector or fewer.
-struct lanes_left {
-  index count;
-};
-
 template <class T>
 concept lane_count = one_of<T, all_lanes, index>;
 
 /// Calls `body(i, count)` for each vector of `Lanes` in `n` elements. Only the last call has a count that is a number.
-/// With `Once`, every count is a `lanes_left`, which costs a branch and spares the second copy of a long body.
-template <int Lanes, bool Once = false, class Body> BRG_INLINE void for_each_vector(index n, const Body& body) {
+template <int Lanes, class Body> BRG_INLINE void for_each_vector(index n, const Body& body) {
   index i = 0;
-  if constexpr (Once) {
-    for (; i < n; i += Lanes) body(i, lanes_left{n - i});
-  } else {
-    for (; i + Lanes <= n; i += Lanes) body(i, all_lanes{});
-    if (i < n) body(i, n - i);
-  }
+  for (; i + Lanes <= n; i += Lanes) body(i, all_lanes{});
+  if (i < n) body(i, n - i);
 }
 
 /// Runs `load(address)`, which reads a whole vector's elements of `size` bytes, without reading past `count` of them.
@@ -70,13 +60,6 @@ BRG_INLINE void store_lanes(void* p, const vec<S, Lane>& x, Count count = {}) {
                     [&](void* q) BRG_LAMBDA { S::template truncate<To>(q, x.template as<u32>()); });
   else if constexpr (std::same_as<Count, all_lanes>) x.store(p);
   else x.store_first(p, count);
-}
-
-template <simd_tag S, class T, std::same_as<T> From> BRG_INLINE vec<S, T> load_lanes(const void* p, lanes_left left) {
-  return vec<S, T>::load(p, left.count);
-}
-template <class T, simd_tag S> BRG_INLINE void store_lanes(void* p, const vec<S, T>& x, lanes_left left) {
-  x.store(p, left.count);
 }
 
 /// The unsigned integer that holds one `T`.

@@ -165,7 +165,9 @@ inline namespace BRG_ABI {
 
 // For the caller's own steps too. Each has the error bound of the step of its name.
 
-template <detail::real_vec V> BRG_INLINE V abs(const V& x) { return V::of(detail::magnitude_bits(x).v); }
+template <detail::real_vec V> BRG_INLINE V abs(const V& x) {
+  return detail::magnitude_bits(x).template as<typename V::value_type>();
+}
 
 template <detail::real_vec V> BRG_INLINE V exp(const V& x) {
   return detail::exp_bounded(min(V(detail::format_of<V>::bias), x));
