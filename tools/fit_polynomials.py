@@ -43,7 +43,7 @@ for suffix, exp_degree, log_degree in ("F", 4, 2), ("", 9, 6):
     show("(2 atanh(s) / s - 2) / z, z = s^2", suffix, lambda z: (2 * atanh(sqrt(z)) / sqrt(z) - 2) / z, lambda z: z / 2,
          mpf(0), (3 - sqrt(8)) ** 2, log_degree)
 show("(2^r - 1) / r", "F", lambda r: (2**r - 1) / r, lambda r: (abs(r) + 0.01) / 2**r, mpf(-0.5), mpf(0.5), 4)
-show("(log2 Phi(-a) + 1) / a", "F", lambda a: (log(ncdf(-a), 2) + 1) / a, lambda a: a * ncdf(-a) ** 0.75,
+show("(log2 Phi(-a) + 1) / a", "F", lambda a: (log(ncdf(-a), 2) + 1) / a, lambda a: a * ncdf(-a) ** 0.9,
      mpf(0), mpf(6), 6)
 show("Phi(-a) e^(a^2 / 2), u = (a - 4) / (a + 4)", "", lambda u: ncdf(-a_of(u)) * exp(a_of(u) ** 2 / 2),
      lambda u: exp(-a_of(u) ** 2 / 8), mpf(-1), mpf(5) / 13, 16)

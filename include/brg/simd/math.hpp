@@ -142,8 +142,8 @@ template <real_vec V> inline constexpr typename V::value_type normal_tail_end = 
 template <real_vec V> BRG_INLINE V less_normal_tail(const V& x, const V& a) {
   if constexpr (f32_vec<V>) {
     // The tail's logarithm is nearly a parabola, so that a short polynomial gives it, with no division.
-    const V log2_tail = polynomial(a, {-1.0F, -1.15111451F, -0.459110939F, -0.0528244998F, 0.00756678059F,
-                                       -0.000533556998F, -2.06637117e-05F, 4.79031858e-06F});
+    const V log2_tail = polynomial(a, {-1.0F, -1.1511105F, -0.459147787F, -0.0527183005F, 0.00743343136F,
+                                       -0.000452956131F, -4.357334e-05F, 7.23262585e-06F});
     const near_exponent<V> e(log2_tail, V(1));
     const V rest = polynomial(log2_tail - e.n,
                               {-1.0F, -0.693146982F, -0.240222452F, -0.0555073103F, -0.0096713687F, -0.00132649858F});
