@@ -39,6 +39,10 @@ struct portable {
   template <std::floating_point T> static reg<T> sqrt(const reg<T>& x) {
     return reg<T>::of(xsimd::sqrt(batch_of(x)).data);
   }
+#if defined(__aarch64__)
+  // xsimd 8 refines an estimate instead, which gives NaN for infinity.
+  static floats sqrt(const floats& x) { return floats::of(vsqrtq_f32((float32x4_t)x.v)); }
+#endif
 #else
   template <std::floating_point T> static reg<T> fma(const reg<T>& a, const reg<T>& b, const reg<T>& c) {
     return reg<T>::of(a.v * b.v + c.v);
