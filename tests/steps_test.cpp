@@ -94,6 +94,7 @@ template <class T> void check_unary_steps(int count) {
   const test::guarded<T> y(std::ssize(x));
   for (const unary_case& c : unary_cases()) {
     std::vector<real> exact;
+    exact.reserve(x.size());
     for (const T v : x) exact.push_back(std::isnan(v) ? v : c.exact(v, c.alpha, c.beta));
     for (const brg::isa_level cap : test::vector_caps()) {
       brg::convert(brg::view(x.data(), {x.size()}), brg::view(y.data(), {x.size()}),

@@ -12,8 +12,8 @@ BRG_TARGET static void store_bytes(void* p, const words& x, index bytes) {
 
 /// Loads a `From` for each lane of `To` and extends it.
 template <class To, class From> BRG_TARGET static reg<To> extend(const void* p) {
-  typedef From part
-      __attribute__((vector_size(vector_bytes / sizeof(To) * sizeof(From))));  // NOLINT(modernize-use-using)
+  // NOLINTNEXTLINE(modernize-use-using): GCC needs typedef
+  typedef From part __attribute__((vector_size(vector_bytes / sizeof(To) * sizeof(From))));
   part x;
   std::memcpy(&x, p, sizeof x);
   return reg<To>::of(__builtin_convertvector(x, typename reg<To>::native));

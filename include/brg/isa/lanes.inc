@@ -41,7 +41,8 @@ template <class T> BRG_TARGET static reg<T> min(const reg<T>& a, const reg<T>& b
 template <class T> BRG_TARGET static reg<T> max(const reg<T>& a, const reg<T>& b) {
   return reg<T>::of(a.v > b.v ? a.v : b.v);
 }
-template <class T> BRG_TARGET static reg<T> opaque(reg<T> x) {
+template <class T> BRG_TARGET static reg<T> opaque(const reg<T>& given) {
+  reg<T> x = reg<T>::of(given.v);
 #if defined(BRG_X64)
   asm("" : "+v"(x.v));
 #elif defined(__aarch64__)
@@ -51,16 +52,19 @@ template <class T> BRG_TARGET static reg<T> opaque(reg<T> x) {
 #endif
   return x;
 }
-template <class T> BRG_TARGET static reg<T> divide(reg<T> a, const reg<T>& b) {
+template <class T> BRG_TARGET static reg<T> divide(const reg<T>& a, const reg<T>& b) {
 #if defined(BRG_X64) && defined(__FAST_MATH__)
   // The compilers would refine an estimate of 1 / b, which misses exact quotients and fails for huge b.
   if constexpr (std::same_as<T, float>) {
-#if !defined(__AVX__)
-    if constexpr (vector_bytes == 16) asm("divps {%1, %0|%0, %1}" : "+x"(a.v) : "x"(b.v));
-    else
+    reg<T> r = a;
+#if defined(__AVX__)
+    constexpr bool has_avx = true;
+#else
+    constexpr bool has_avx = vector_bytes > 16;
 #endif
-      asm("vdivps {%1, %0, %0|%0, %0, %1}" : "+v"(a.v) : "v"(b.v));
-    return a;
+    if constexpr (has_avx) asm("vdivps %1, %0, %0" : "+v"(r.v) : "v"(b.v));
+    else asm("divps %1, %0" : "+x"(r.v) : "x"(b.v));
+    return r;
   }
 #endif
   return reg<T>::of(a.v / b.v);

@@ -49,6 +49,7 @@ template <simd_tag S, class T> struct vec<detail::twice<S>, T> {
     if (__builtin_expect(count > half::size, 1)) second.store(p + half::size, count - half::size);
   }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and an operator
 #define BRG_PAIRWISE(Result, op)                                     \
   BRG_INLINE friend Result operator op(const vec& a, const vec& b) { \
     return {a.first op b.first, a.second op b.second};               \
@@ -65,6 +66,7 @@ template <simd_tag S, class T> struct vec<detail::twice<S>, T> {
   BRG_PAIRWISE(mask, ==)
   BRG_PAIRWISE(mask, !=)
 #undef BRG_PAIRWISE
+  // NOLINTEND(bugprone-macro-parentheses)
 
   BRG_INLINE friend vec operator<<(const vec& a, int bits) { return {a.first << bits, a.second << bits}; }
   BRG_INLINE friend vec operator>>(const vec& a, int bits) { return {a.first >> bits, a.second >> bits}; }

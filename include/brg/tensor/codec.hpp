@@ -28,9 +28,10 @@ template <element From, element To> struct convert_rows {
       const std::byte* from = p.from + r * p.from_stride;
       std::byte* to = p.to + r * p.to_stride;
       if constexpr (one_of<double, From, To>) {
-        typedef From narrow
-            __attribute__((vector_size(S::vector_bytes / 8 * sizeof(From))));            // NOLINT(modernize-use-using)
-        typedef To wide __attribute__((vector_size(S::vector_bytes / 8 * sizeof(To))));  // NOLINT(modernize-use-using)
+        // NOLINTBEGIN(modernize-use-using): GCC needs typedef
+        typedef From narrow __attribute__((vector_size(S::vector_bytes / 8 * sizeof(From))));
+        typedef To wide __attribute__((vector_size(S::vector_bytes / 8 * sizeof(To))));
+        // NOLINTEND(modernize-use-using)
         for_each_vector<S::vector_bytes / 8>(p.columns, [&]<lane_count Count>(index i, Count count) BRG_LAMBDA {
           std::size_t lanes = S::vector_bytes / 8;
           if constexpr (std::same_as<Count, index>) lanes = static_cast<std::size_t>(count);
