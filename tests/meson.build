@@ -4,6 +4,7 @@ tests = [
   'dtypes',
   'quantize',
   'steps',
+  'conv',
   'kernels',
 ]
 

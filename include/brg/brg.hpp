@@ -2,5 +2,8 @@
 #pragma once
 
 #include <brg/brgemm.hpp>
+#include <brg/conv.hpp>
+#include <brg/convert.hpp>
 #include <brg/gemm.hpp>
 #include <brg/grouped_gemm.hpp>
+#include <brg/quantize.hpp>

@@ -60,6 +60,8 @@ struct options {
   std::optional<isa_level> max_isa = {};
   /// Print a line on standard error for the call (`BRG_VERBOSE`).
   std::optional<bool> verbose = {};
+  /// False keeps 3 x 3 convolutions from Winograd's method, whose error follows the largest values of a window.
+  std::optional<bool> winograd = {};
   /// Runs the work in place of the built-in pool.
   executor_ref executor = {};
 };
@@ -71,6 +73,7 @@ struct settings {
   int threads = 0;
   isa_level cap = no_cap;
   bool verbose = false;
+  bool winograd = true;
   family simd{};
   /// A bit for each level that the CPU has and the cap allows.
   std::uint32_t levels = 1;
@@ -123,6 +126,7 @@ inline settings resolve(const options& given) {
   if (given.threads > 0) s.threads = given.threads;
   if (given.executor) s.executor = given.executor;
   s.verbose = given.verbose.value_or(s.verbose);
+  s.winograd = given.winograd.value_or(s.winograd);
   if (given.max_isa) set_cap(s, *given.max_isa);
   return s;
 }

@@ -18,14 +18,16 @@ template <element A> class packed_view {
   /// False for a default-constructed one.
   BRG_INLINE explicit operator bool() const { return erased_.how != nullptr; }
   /// Those of the view that was packed: a batch, if any, then K and N.
-  BRG_INLINE std::span<const index> extents() const { return erased_.values.shape(); }
+  BRG_INLINE std::span<const index> extents() const {
+    return erased_.filter.rank != 0 ? erased_.filter.shape() : erased_.values.shape();
+  }
   BRG_INLINE dtype type() const { return erased().values.type->type; }
 
   /// Entry `i` of the first extent of a batch.
   BRG_INLINE packed_view operator[](index i) const {
     if (extents().size() < 3 || i < 0 || i >= extents()[0])
       detail::fail({"packed B: no entry ", i, " in a batch of ", extents()});
-    detail::weights w = erased_;
+    detail::weights w = matrices();
     for (detail::tensor* t : w.parts()) {
       if (!*t) continue;
       t->offset += i / t->groups[0] * t->strides[0];
@@ -39,7 +41,7 @@ template <element A> class packed_view {
   /// Rows `k_begin` up to `k_end` and columns `n_begin` up to `n_end`. Rows are cut at multiples of 64 and columns
   /// start at multiples of `panel_columns()`; neither may start inside a group of scales or zero points.
   BRG_INLINE packed_view slice(index k_begin, index k_end, index n_begin, index n_end) const {
-    detail::weights w = erased();
+    detail::weights w = matrices();
     const int k = w.values.rank - 2, n = k + 1;
     const bool inside = 0 <= k_begin && k_begin <= k_end && k_end <= w.values.extents[k] && 0 <= n_begin &&
                         n_begin <= n_end && n_end <= w.values.extents[n];
@@ -66,6 +68,14 @@ template <element A> class packed_view {
 
   BRG_INLINE const detail::weights& erased() const {
     if (!*this) detail::fail({"B is a brg::packed that holds no weights"});
+    return erased_;
+  }
+
+  /// The same, if it is no filter.
+  BRG_INLINE const detail::weights& matrices() const {
+    if (erased().filter.rank != 0)
+      detail::fail({"B was packed by ", detail::packed_by(erased_.filter.kind), ", but this call needs ",
+                    detail::packed_by({})});
     return erased_;
   }
 

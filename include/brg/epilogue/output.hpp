@@ -124,6 +124,16 @@ class output {
   std::span<const step_ref> steps() const { return steps_; }
   bool has_steps(std::size_t first) const { return first < steps_.size(); }
 
+  bool uses_coordinates() const { return std::ranges::any_of(steps_, &step_ref::uses_coordinates); }
+  /// Calls `body(tensor)` for all that `finish` reads or writes.
+  template <std::invocable<const tensor&> Body> void for_each_tensor(const Body& body) const {
+    for (const tensor* t : {&c_.values, &c_.scale, &c_.zero})
+      if (*t) body(*t);
+    for (const step_ref& step : steps_)
+      for (const tensor& t : step.operands)
+        if (t) body(t);
+  }
+
   /// Takes `block` through the steps from `first` on and stores it, unless it is `in_place` in C.
   void finish(family f, const step_block& block, std::size_t first, bool in_place) const {
     finish_(*this, f, block, first, in_place);

@@ -36,7 +36,8 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   const dtype a = p.a.values.type->type, b = p.b.values.type->type;
   c = {&kernel};
   if (is_integer(a) && kernel.a_type != a && kernel.a_type != dtype::s16) c.a_shift = a == dtype::s8 ? 128 : -128;
-  if (kernel.kind == loop::dot && (p.b.panel != 0 || (p.b.values.row != 1 && p.k > 1) || p.source != nullptr))
+  if (kernel.kind == loop::dot &&
+      (p.b.panel != 0 || (p.b.values.row != 1 && p.k > 1) || p.source != nullptr || p.columns != nullptr))
     return false;
   if (!p.a.scale && !p.b.scale) {
     c.dequantizes = kernel.scales_groups;

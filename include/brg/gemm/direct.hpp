@@ -58,7 +58,7 @@ template <element T> BRG_INLINE direct_operand direct_of(const pointer_batch<T>&
 }
 
 template <element A> BRG_INLINE direct_operand direct_of(const packed_view<A>& b) {
-  const weights& w = b.erased();
+  const weights& w = b.matrices();
   const tensor& t = w.values;
   const stack all{{t.data, t.type, t.offset}, t.rank == 3 ? t.strides[0] : 0};
   return {t.rank == 3 ? t.extents[0] : 1,

@@ -5,11 +5,17 @@
 
 namespace brg::detail::inline BRG_ABI {
 
+/// Zeroes the last step of each staged row, if its `k` values will not fill it.
+inline void pad_rows(const plan& how, index rows, index k, std::byte* to, index stride) {
+  const index size = bytes_in(how.kernel->a_type), whole = round_down(k, how.kernel->k_step);
+  static constexpr std::byte zeros[4 * cache_line] = {};
+  if (whole < k)
+    vectorised<copy_rows>(how.simd, {zeros, 0, to + whole * size, stride, rows, how.kernel->k_step * size});
+}
+
 /// Converts rows of `a` to the kernel's type, and pads each to the kernel's step with zeros.
 inline void stage_a(const plan& how, const matrix& a, range rows, range k, std::byte* to, index stride) {
-  const index size = bytes_in(how.kernel->a_type), whole = round_down(k.size, how.kernel->k_step);
-  for (index r = 0; whole < k.size && r < rows.size; ++r)
-    std::memset(to + r * stride + whole * size, 0, static_cast<std::size_t>(how.kernel->k_step * size));
+  pad_rows(how, rows.size, k.size, to, stride);
   how.kernel->stage_a(how.simd, a, rows, k, to, stride);
 }
 
@@ -31,7 +37,7 @@ inline a_rows fetch_a(const plan& how, const product& p, range rows, const k_blo
   std::byte* staged = scratch + how.at.a;
   a_rows fetched{addresses_from(staged, how.a_step), how.a_stride};
   if (p.source != nullptr) {
-    fetched = p.source->fetch(how, p, rows, block, reinterpret_cast<const std::byte**>(scratch + how.at.table), staged);
+    fetched = p.source->fetch(how, p, rows, block, scratch);
   } else if (!how.stages_a) {
     return {a.addresses_of(block.batch.begin, p.a_first + rows.begin, block.k.begin), a.bytes(a.row)};
   }
@@ -69,7 +75,11 @@ inline b_panels stored_b(const plan& how, const product& p, const k_block& block
   const index padded = how.padded(block.k.size), step = panel_bytes(type, padded);
   for (index i = 0; i < block.batch.size; ++i) {
     const panels to{scratch + how.at.packed_b + i * step, how.packed_panel};
-    if (p.b.panel == 0) {
+    if (p.columns != nullptr) {
+      const matrix gathered = p.columns->fetch({(block.batch.begin + i) * p.k + block.k.begin, block.k.size}, columns,
+                                               scratch + how.at.raw_b);
+      pack_block(how.simd, *p.how->packer, gathered, {0, block.k.size}, {0, columns.size}, to);
+    } else if (p.b.panel == 0) {
       pack_block(how.simd, *p.how->packer, b[block.batch.begin + i], block.k, columns, to);
     } else {
       const std::byte* first = packed_panels(p, block.batch.begin + i, 0, columns.begin).first[0];

@@ -36,12 +36,14 @@ template <class List, element A> BRG_INLINE const method& method_of(const operan
 
 template <class List, element A, packed_operand B>
 std::conditional_t<std::same_as<List, default_kernels>, const weights&, weights> weights_of(const operand_names& names,
-                                                                                            const B& b) {
+                                                                                            const B& b,
+                                                                                            bool filter = false) {
   if (!std::same_as<typename B::a_type, A>)
     fail({names.values, " was packed for ", name_of(dtype_of<typename B::a_type>), ", but is multiplied by ",
           name_of(dtype_of<A>)});
-  if constexpr (std::same_as<List, default_kernels>) return b.erased();
-  else return {b.erased(), &method_of<List, A>(names, b.erased()), b.erased().panel};
+  const weights& w = filter ? b.erased() : b.matrices();
+  if constexpr (std::same_as<List, default_kernels>) return w;
+  else return {w, &method_of<List, A>(names, w), w.panel, w.filter};
 }
 
 inline void check_inputs_apart(const operand& a, const weights& b, const output& out) {

@@ -11,7 +11,7 @@ namespace brg::detail::inline BRG_ABI {
 
 /// Offsets into scratch.
 struct scratch_layout {
-  index a, table, packed_b, wide_b, results, partial, ones;
+  index a, raw_a, table, raw_b, packed_b, wide_b, results, partial, ones;
   index weight_scales, weight_zeros, a_scales, a_zeros, a_sums, b_scales, b_zeros, b_sums, bias;
   index bytes;
 };
@@ -95,7 +95,8 @@ class planner {
   }
   bool few_rows() const { return p_.m <= 4 * kernel_.rows; }
   bool b_is_row_major() const {
-    return p_.b.panel == 0 && kernel_.kind != loop::dot && (p_.b.values.column == 1 || p_.n == 1);
+    return p_.b.panel == 0 && p_.columns == nullptr && kernel_.kind != loop::dot &&
+           (p_.b.values.column == 1 || p_.n == 1);
   }
 
   void route_operands() {
@@ -114,7 +115,8 @@ class planner {
          (p_.n > 64 && (row_bytes % 1024 == 0 ||
                         (a.addresses_of(0, 0, 0).base | static_cast<std::uintptr_t>(row_bytes)) % cache_line != 0)));
     plan_.stages_a = a.type->type != kernel_.a_type || (a.column != 1 && p_.k > 1) || p_.k % kernel_.k_step != 0 ||
-                     cut || awkward || p_.a_list || (p_.a.zero && !is_integer(a.type->type));
+                     cut || awkward || (p_.source != nullptr && (p_.source->copies || kernel_.kind == loop::tiles)) ||
+                     p_.a_list || (p_.a.zero && !is_integer(a.type->type));
   }
 
   void size_blocks() {
@@ -200,12 +202,13 @@ class planner {
         how.task_columns = columns;
       }
     }
-    // Staged rows are used once for each block of B, so they should not leave the L2 cache for long.
-    if (how.stages_a || p_.source != nullptr) {
-      const index limit =
-          how.task_columns <= how.block_columns && !how.packs_b && !how.widens_b ? cpu().l2 / 8 : 2 * cpu().l2;
-      how.task_rows = even_part(how.task_rows, most(limit / how.a_stride, kernel_.rows), kernel_.rows);
-    }
+    // Staged rows are used once for each block of B. If that is the only one, and ready, they can stay in the caches.
+    const bool b_stays = how.task_columns <= how.block_columns && p_.k <= how.depth && p_.count <= how.batch &&
+                         !how.packs_b && !how.widens_b;
+    index rows = how.task_rows;
+    if (how.stages_a) rows = (b_stays ? cpu().l2 / 8 : 2 * cpu().l2) / how.a_stride;
+    if (p_.source != nullptr) rows = least(rows, most_gathered_rows);
+    how.task_rows = even_part(how.task_rows, most(rows, kernel_.rows), kernel_.rows);
   }
 
   void lay_out(plan& how) const {
@@ -218,7 +221,10 @@ class planner {
     const index per_column = how.padded_columns() * 4, pieces = how.in_pieces ? how.groups : 1;
     arena memory;
     scratch_layout& at = how.at;
-    at.a = memory.take(how.stages_a || p_.source != nullptr ? (rows + 1) * how.a_stride : 0);
+    at.a = memory.take(how.stages_a ? (rows + 1) * how.a_stride : 0);
+    at.raw_a = memory.take(p_.source != nullptr ? (how.stages_a ? rows + 1 : 1) * how.a_stride : 0);
+    at.raw_b = memory.take(
+        p_.columns != nullptr ? (how.depth + 1) * round_up(how.block_columns * bytes_in(b_), cache_line) : 0);
     at.table = memory.take(p_.source != nullptr ? rows * how.batch * size_of<index> : 0);
     at.packed_b = memory.take(how.packs_b ? panels * how.packed_panel : 0);
     at.wide_b = memory.take(how.widens_b ? panels * how.wide_panel : 0);
@@ -239,6 +245,8 @@ class planner {
 
   /// Wider blocks gain nothing, and would push a chunk of sums out of the L1 cache.
   static constexpr index most_columns = 1024;
+  /// Enough for a block of B to repay its fetching, while the pixels and their sums stay in the caches.
+  static constexpr index most_gathered_rows = 384;
 
   const product& p_;
   const kernel_info& kernel_;

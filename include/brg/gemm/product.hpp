@@ -77,16 +77,26 @@ struct k_block {
 /// Supplies the rows of A where they are not evenly spaced: a convolution's pixels.
 class row_source {
  public:
-  /// The block in the kernel's type. `table` has room for a pointer for each row and matrix, and `staged` for the
-  /// block as the plan lays it out.
-  virtual a_rows fetch(const plan& how, const product& of, range rows, const k_block& block, const std::byte** table,
-                       std::byte* staged) const = 0;
+  /// The block in the kernel's type, using the plan's room for A in `scratch`.
+  virtual a_rows fetch(const plan& how, const product& of, range rows, const k_block& block,
+                       std::byte* scratch) const = 0;
+
+  /// It copies the rows for every kernel, and never just points to them.
+  bool copies;
 
  protected:
-  row_source() = default;
-  row_source(const row_source&) = default;
-  row_source& operator=(const row_source&) = default;
+  explicit row_source(bool always_copies) : copies(always_copies) {}
   ~row_source() = default;
+};
+
+/// Supplies B where it is no matrix in memory.
+class column_source {
+ public:
+  /// A block of B's own type. `rows` count through the whole batch. `room` holds one row more, in whole cache lines.
+  virtual matrix fetch(range rows, range columns, std::byte* room) const = 0;
+
+ protected:
+  ~column_source() = default;
 };
 
 struct product {
@@ -94,6 +104,7 @@ struct product {
   factor a, b;
   const method* how = nullptr;
   const row_source* source = nullptr;
+  const column_source* columns = nullptr;
   /// The product's rows are those of `a` from `a_first` on, or those in `a_list`.
   index a_first = 0;
   index_list a_list;

@@ -111,9 +111,9 @@ struct avx2 {
     const __m256i both = split_halves(x);
     return floats::of(_mm256_cvtph_ps(half == 0 ? _mm256_castsi256_si128(both) : _mm256_extracti128_si256(both, 1)));
   }
-  /// Entry `i % 16` of a table whose second half is the first with the sign set.
-  BRG_TARGET static floats signed_lookup(const float* table, const words& i) {
-    return floats::of((words::of(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), (__m256i)i.v)) | i >> 3 << 31).v);
+  /// Entry `i` of a table of one register, modulo its lanes.
+  BRG_TARGET static floats permute(const float* table, const words& i) {
+    return floats::of(_mm256_permutevar8x32_ps(_mm256_loadu_ps(table), (__m256i)i.v));
   }
 
  private:

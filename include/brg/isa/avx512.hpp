@@ -110,8 +110,8 @@ struct avx512 {
   BRG_TARGET static floats f16_half(const words& x, int half) {
     return floats::of(_mm512_maskz_cvtph_ps(all, low_halves(x >> 16 * half)));
   }
-  /// Entry `i % 16` of a table.
-  BRG_TARGET static floats lookup(const float* table, const words& i) {
+  /// Entry `i` of a table of one register, modulo its lanes.
+  BRG_TARGET static floats permute(const float* table, const words& i) {
     return floats::of(_mm512_maskz_permutexvar_ps(all, (__m512i)i.v, _mm512_loadu_ps(table)));
   }
 

@@ -6,12 +6,44 @@
 
 namespace brg::detail {
 
+enum class filter_kind : char { none, conv, deconv };
+enum class filter_form : char {
+  taps,      ///< a matrix for each group and tap
+  folded,    ///< one matrix, whose K runs through the taps
+  channels,  ///< for the channel-wise loop
+};
+
+/// What a packed filter has besides its matrices.
+struct filter_info {
+  filter_kind kind = filter_kind::none;
+  filter_form form = filter_form::taps;
+  int rank = 0;
+  coordinates extents{};
+  index groups = 1;
+  /// The channel-wise form, without its zero points. Its scales are in the weights if `scaled_early`.
+  const std::byte* channel_weights = nullptr;
+  const float* channel_scales = nullptr;
+  bool scaled_early = false;
+  /// Transformed for Winograd's small and large tile, and the exponent of the largest tap.
+  std::array<const std::byte*, 2> winograd{};
+  int largest_exponent = 0;
+
+  BRG_INLINE std::span<const index> shape() const { return {extents.data(), static_cast<std::size_t>(rank)}; }
+};
+
+BRG_INLINE constexpr const char* packed_by(filter_kind kind) {
+  return kind == filter_kind::none   ? "pack(matrix)"
+         : kind == filter_kind::conv ? "pack(filter, geometry)"
+                                     : "pack_deconv";
+}
+
 /// A B as a call takes it: plain, or packed in memory that someone else owns. If packed, `values` has the extents of
 /// the original, and strides that lead to each matrix of a batch.
 struct weights : operand {
   const method* how = nullptr;
   /// Bytes between panels; 0 if not packed.
   index panel = 0;
+  filter_info filter{};
 };
 
 inline namespace BRG_ABI {
@@ -86,7 +118,6 @@ class matrix_source {
     }
   }
 
- private:
   matrix plane(index number) const {
     site where{{}, t_.rank - 2, t_.rank - 1};
     unravel(number, t_.extents, t_.rank - 2, where.at);
@@ -95,6 +126,7 @@ class matrix_source {
     return t_.plane(where);
   }
 
+ private:
   index offset(index number, int first, int end) const {
     index sum = 0;
     for (int d = end - 1; d > first; number /= t_.extents[d--]) sum += number % t_.extents[d] * t_.strides[d];

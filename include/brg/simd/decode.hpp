@@ -12,6 +12,9 @@ template <simd_tag S> using floats = vec<S, float>;
 template <class S>
 concept converts_f16 = requires(const void* p) { S::load_f16(p); };
 
+template <class S>
+concept permutes = requires(words<S> i) { S::permute(nullptr, i); };
+
 /// The minifloat `T` in the low bits of each word, whose other bits are zero, by integer arithmetic alone.
 template <element T, simd_tag S> BRG_INLINE floats<S> decode_minifloat(const words<S>& x) {
   const ints<S> code = (x & (T::sign_code - 1)).template as<s32>();
@@ -63,10 +66,12 @@ template <element T, simd_tag S> BRG_INLINE floats<S> value_at(const words<S>& x
   } else if constexpr (one_of<T, e8m0>) {
     const ints<S> code = integer_at<u8>(x, j);
     return (code << 23 | (((code == 0) | (code == 255)) & 0x400000)).template as<float>();
-  } else if constexpr (nibble<T> && requires { S::lookup(nullptr, x); }) {
-    return S::lookup(nibble_values<T>.data(), x >> 4 * j);
-  } else if constexpr (one_of<T, f4_e2m1> && requires { S::signed_lookup(nullptr, x); }) {
-    return S::signed_lookup(nibble_values<T>.data(), x >> 4 * j);
+  } else if constexpr (nibble<T> && permutes<S> && words<S>::size == 16) {
+    return S::permute(nibble_values<T>.data(), x >> 4 * j);
+  } else if constexpr (one_of<T, f4_e2m1> && permutes<S>) {
+    // Eight lanes hold the magnitudes.
+    return (S::permute(nibble_values<T>.data(), x >> 4 * j).template as<u32>() | x >> (4 * j + 3) << 31)
+        .template as<float>();
   } else if constexpr (one_of<T, f4_e2m1>) {
     return decode_minifloat<T>(x >> 4 * j & 15U);
   } else {

@@ -1,0 +1,51 @@
+// A convolution with its types erased.
+#pragma once
+
+#include <brg/conv/lines.hpp>
+#include <brg/gemm/operands.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+inline constexpr operand_names x_names{"x", "x's scales", "x's zero points", "x's sums"};
+inline constexpr operand_names f_names{"the filter", "the filter's scales", "the filter's zero points"};
+inline constexpr operand_names y_names{"y", "y's scales", "y's zero points"};
+
+/// What ran, for the verbose line.
+struct conv_report {
+  const char* isa = nullptr;
+  const kernel_info* kernel = nullptr;
+  const char* method = "none";
+  int threads = 1;
+
+  std::string name() const { return kernel == nullptr ? method : join({method, "+", kernel_name(*kernel)}); }
+};
+
+struct conv_call {
+  const operand& in;
+  const weights& filter;
+  const output& out;
+  const settings& s;
+  channel_shape shape;
+  task_function run_one;
+  pixel_loader load;
+  conv_report* report;
+
+  const tensor& result() const { return out.c().values; }
+};
+
+/// A part of an image tensor with a row for each image and a column for each channel.
+inline matrix by_image(const tensor& t) { return t ? t.plane({{}, 0, t.rank - 1}) : matrix{}; }
+
+/// Results may rest in the output until the epilogue has run.
+inline bool results_in_place(const conv_call& call, dtype type) {
+  const tensor& y = call.result();
+  return call.out.work() == type && call.out.can_hold_results(0) &&
+         (y.strides[y.rank - 1] == 1 || y.extents[y.rank - 1] == 1);
+}
+
+/// The address of the element at `where`, in an output of whole bytes.
+inline std::byte* address_at(const tensor& t, const site& where) {
+  return t.plane(where).address(where.at[where.row_dim], where.at[where.column_dim]);
+}
+
+}  // namespace brg::detail::inline BRG_ABI
