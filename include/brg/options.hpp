@@ -52,6 +52,9 @@ class executor_ref {
   void (*run_)(void*, int, task_ref) = nullptr;
 };
 
+/// Operands that other cores read at the same time.
+enum class shared : char { none, a, b, both };
+
 /// A field left unset comes from the thread's `scoped_options`, and then from the environment.
 struct options {
   /// The most threads to use; 0 is unset (`BRG_NUM_THREADS`).
@@ -64,6 +67,8 @@ struct options {
   std::optional<bool> winograd = {};
   /// Runs the work in place of the built-in pool.
   executor_ref executor = {};
+  /// Advice that changes no result: kernels read these operands with MOVRS where the CPU has it.
+  std::optional<shared> read_shared = {};
 };
 
 namespace detail {
@@ -75,10 +80,16 @@ struct settings {
   bool verbose = false;
   bool winograd = true;
   family simd{};
+  shared read_shared = shared::none;
   /// A bit for each level that the CPU has and the cap allows.
   std::uint32_t levels = 1;
   executor_ref executor;
 };
+
+BRG_INLINE constexpr bool has_a(shared s) { return s == shared::a || s == shared::both; }
+BRG_INLINE constexpr bool has_b(shared s) { return s == shared::b || s == shared::both; }
+BRG_INLINE constexpr shared shared_if(bool a, bool b) { return static_cast<shared>((a ? 1 : 0) + (b ? 2 : 0)); }
+BRG_INLINE constexpr shared either(shared x, shared y) { return shared_if(has_a(x) || has_a(y), has_b(x) || has_b(y)); }
 
 inline thread_local const settings* scoped_settings = nullptr;
 
@@ -127,6 +138,7 @@ inline settings resolve(const options& given) {
   if (given.executor) s.executor = given.executor;
   s.verbose = given.verbose.value_or(s.verbose);
   s.winograd = given.winograd.value_or(s.winograd);
+  s.read_shared = given.read_shared.value_or(s.read_shared);
   if (given.max_isa) set_cap(s, *given.max_isa);
   return s;
 }

@@ -133,6 +133,7 @@ class gemm_job {
     p.c = c_.plane(p.origin);
     if (swapped_ != nullptr) {
       p.how = swapped_;
+      p.swapped = true;
       std::swap(p.m, p.n);
       p.a.values = std::exchange(p.b.values, p.a.values.transposed()).transposed();
       p.c = p.c.transposed();

@@ -100,7 +100,7 @@ BRG_INLINE const kernel_info* direct_kernel(const method& how, dtype a, dtype b,
         m > listed.max_rows)
       continue;
     if ((tiles && Shipped && !worth_tiles(kernel, k, static_cast<double>(work))) ||
-        ((tiles || !Shipped) && !kernel.available()))
+        ((kernel.level >= isa_level::avx10_2 || !Shipped) && !kernel.available()))
       continue;
     const bool ready = kernel.a_type == a && kernel.b_type == b && !kernel.scales_groups &&
                        (k & (kernel.k_step - 1)) == 0 && (!tiles || m % tile_side == 0);
@@ -156,7 +156,7 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
     }
     const kernel_info* kernel =
         direct_kernel<shipped>(*how, dtype_of<a_type>, stored, s, c.rows, a.columns, work * a.count);
-    if (kernel == nullptr) return false;
+    if (kernel == nullptr || (accumulate && !may_start_from_c(*kernel, dtype_of<a_type>, stored))) return false;
     const kernel_call call{c.rows,
                            c.columns,
                            a.columns,
@@ -198,7 +198,8 @@ BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<
       if constexpr (sizeof...(Steps) == 1) beta = std::get<0>(steps.steps).beta;
       const settings& s = default_settings();
       if (given.verbose.value_or(s.verbose) || given.max_isa.value_or(s.cap) != s.cap ||
-          !within(given.threads, 0, max_threads) || (beta != 0 && beta != 1))
+          given.read_shared.value_or(s.read_shared) != shared::none || !within(given.threads, 0, max_threads) ||
+          (beta != 0 && beta != 1))
         return false;
       if constexpr (is_packed && !Reduces)
         if (b.extents().size() != 2) return false;

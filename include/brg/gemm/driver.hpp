@@ -21,6 +21,7 @@ template <class Sum> class task {
       kernel_call call{rows_.size,       0,  how_.kernel->kind == loop::dot ? block.k.size : how_.padded(block.k.size),
                        block.batch.size, {}, {},
                        nullptr,          0,  false};
+      call.read_shared = how_.read_shared;
       if (block.k.size > 0) call.a = fetch_a(how_, p_, rows_, block, scratch_);
       if (how_.folds) folder_.start_a(block, call, first_, last_);
       for (index c = columns_.begin; c < columns_.end(); c += how_.block_columns) {
@@ -150,6 +151,10 @@ struct schedule {
     // Many products balance by themselves; a few are cut until the threads divide them.
     const index parts = count >= 8 * index{threads} ? 1 : threads / std::gcd(index{threads}, count);
     how = planner(p, chosen, s.simd, budget).split(parts);
+    // What is copied to scratch belongs to one thread.
+    const shared wanted = s.cap >= isa_level::avx10_2 ? s.read_shared : shared::none;
+    how.read_shared = shared_if((p.swapped ? has_b(wanted) : has_a(wanted)) && !how.stages_a,
+                                (p.swapped ? has_a(wanted) : has_b(wanted)) && !how.packs_b && !how.widens_b);
     tasks = tasks_in(how, p);
     threads = static_cast<int>(least(threads, tasks * count));
   }

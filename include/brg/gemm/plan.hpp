@@ -18,6 +18,7 @@ struct scratch_layout {
 
 struct plan : choice {
   family simd{};
+  shared read_shared = shared::none;
   /// A block along K has `depth` values of each of `batch` matrices. Neither depends on the number of threads.
   index depth = 0, batch = 0;
   index task_rows = 0, task_columns = 0;
@@ -41,7 +42,7 @@ struct plan : choice {
   /// The operands go to the kernel as they are, in one block, and nothing is left to do after it.
   bool is_one_call(const product& p) const {
     return !stages_a && !packs_b && !widens_b && !folds && !dequantizes && in_c && !p.out->has_steps(first_step) &&
-           p.k > 0 && p.k <= depth && p.n <= block_columns;
+           p.k > 0 && p.k <= depth && p.n <= block_columns && read_shared == shared::none;
   }
   index padded(index k) const { return round_up(k, kernel->k_step); }
   index padded_columns() const { return round_up(block_columns, panel_width()); }
@@ -174,7 +175,8 @@ class planner {
                   (integers && (plan_.a_shift != 0 || out.accumulator_bias() != nullptr || out.work() != dtype::s32));
     // Scales and conversions must not reach C's old values; corrections that only add to the sums may.
     const bool adds_only = !plan_.folds || (out.work() == dtype::s32 && !plan_.in_pieces);
-    const std::size_t first = out.starts_by_adding() && adds_only ? 1 : 0;
+    const std::size_t first =
+        out.starts_by_adding() && adds_only && may_start_from_c(kernel_, p_.a.values.type->type, b_) ? 1 : 0;
     plan_.in_c = p_.c && (p_.c.column == 1 || p_.n == 1) && out.can_hold_results(first) &&
                  (!integers || out.work() == dtype::s32);
     plan_.first_step = plan_.in_c ? first : 0;

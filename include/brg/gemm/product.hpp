@@ -102,6 +102,8 @@ class column_source {
 struct product {
   index m = 0, n = 0, k = 0, count = 1;
   factor a, b;
+  /// `a` is the caller's B, transposed, and `b` its A.
+  bool swapped = false;
   const method* how = nullptr;
   const row_source* source = nullptr;
   const column_source* columns = nullptr;

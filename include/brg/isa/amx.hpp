@@ -41,13 +41,26 @@ struct amx : avx512_vnni {
   BRG_INLINE static void release() { asm volatile("tilerelease"); }
 
   template <int Tile> BRG_INLINE static void zero() { asm volatile("tilezero %%tmm%c0" : : "i"(Tile)); }
+#define BRG_ROWS " (%1,%2,1), %%tmm%c0"
+#define BRG_TILE_LOAD(text) asm volatile(text : : "i"(Tile), "r"(p), "r"(stride) : "memory")
   template <int Tile> BRG_INLINE static void load_tile(const std::byte* p, index stride) {
-    asm volatile("tileloadd (%1,%2,1), %%tmm%c0" : : "i"(Tile), "r"(p), "r"(stride) : "memory");
+    BRG_TILE_LOAD("tileloadd" BRG_ROWS);
   }
   /// A load of data that will not be used again soon, which leaves the other operand in the L1 cache.
   template <int Tile> BRG_INLINE static void stream_tile(const std::byte* p, index stride) {
-    asm volatile("tileloaddt1 (%1,%2,1), %%tmm%c0" : : "i"(Tile), "r"(p), "r"(stride) : "memory");
+    BRG_TILE_LOAD("tileloaddt1" BRG_ROWS);
   }
+#if defined(BRG_NEWEST_X64)
+  static bool has_shared_tiles() { return cpu().has(cpu_extra::amx_movrs) && detail::newest_assembled(); }
+  template <int Tile> BRG_INLINE static void load_shared_tile(const std::byte* p, index stride) {
+    BRG_TILE_LOAD(BRG_NEWEST("tileloaddrs" BRG_ROWS));
+  }
+  template <int Tile> BRG_INLINE static void stream_shared_tile(const std::byte* p, index stride) {
+    BRG_TILE_LOAD(BRG_NEWEST("tileloaddrst1" BRG_ROWS));
+  }
+#endif
+#undef BRG_TILE_LOAD
+#undef BRG_ROWS
   template <int Tile> BRG_INLINE static void store_tile(std::byte* p, index stride) {
     asm volatile("tilestored %%tmm%c0, (%1,%2,1)" : : "i"(Tile), "r"(p), "r"(stride) : "memory");
   }
@@ -55,19 +68,21 @@ struct amx : avx512_vnni {
 
 }  // namespace isa::inline BRG_ABI
 
-#define BRG_TILE_PRODUCT(instruction) \
-  asm volatile(instruction " %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(TileC), "i"(TileA), "i"(TileB))
+#define BRG_TILES " %%tmm%c2, %%tmm%c1, %%tmm%c0"
+#define BRG_TILE_PRODUCT(text) asm volatile(text : : "i"(TileC), "i"(TileA), "i"(TileB))
 
 template <> struct atom<isa::amx, bf16, bf16> : tile_types<isa::amx, bf16, bf16> {
-  template <int TileC, int TileA, int TileB> BRG_INLINE static void multiply_add() { BRG_TILE_PRODUCT("tdpbf16ps"); }
+  template <int TileC, int TileA, int TileB> BRG_INLINE static void multiply_add() {
+    BRG_TILE_PRODUCT("tdpbf16ps" BRG_TILES);
+  }
 };
 
 template <detail::int8 A, detail::int8 B> struct atom<isa::amx, A, B> : tile_types<isa::amx, A, B> {
   template <int TileC, int TileA, int TileB> BRG_INLINE static void multiply_add() {
-    if constexpr (std::is_signed_v<A> && std::is_signed_v<B>) BRG_TILE_PRODUCT("tdpbssd");
-    else if constexpr (std::is_signed_v<A>) BRG_TILE_PRODUCT("tdpbsud");
-    else if constexpr (std::is_signed_v<B>) BRG_TILE_PRODUCT("tdpbusd");
-    else BRG_TILE_PRODUCT("tdpbuud");
+    if constexpr (std::is_signed_v<A> && std::is_signed_v<B>) BRG_TILE_PRODUCT("tdpbssd" BRG_TILES);
+    else if constexpr (std::is_signed_v<A>) BRG_TILE_PRODUCT("tdpbsud" BRG_TILES);
+    else if constexpr (std::is_signed_v<B>) BRG_TILE_PRODUCT("tdpbusd" BRG_TILES);
+    else BRG_TILE_PRODUCT("tdpbuud" BRG_TILES);
   }
 };
 #endif

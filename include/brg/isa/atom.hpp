@@ -37,6 +37,14 @@ concept vector_atom = requires(typename T::reg& r, typename T::a_reg& a, std::by
   T::multiply_add(r, a, r);
 };
 
+/// An atom whose registers grow with the panels and have no size. Its `reg` is a handle, and the sums of a tile exist
+/// only within `with_sums`, which passes them as an array. `settle` is called on each sum after each step along K.
+template <class T>
+concept scalable_atom = vector_atom<T> && requires(typename T::reg& r, void (&body)(typename T::reg (&)[1][1])) {
+  T::settle(r);
+  T::template with_sums<1, 1>(body);
+};
+
 /// An atom for the tile loop: eight tile registers of 16 rows of 64 bytes, as AMX has them.
 template <class T>
 concept tile_atom = requires(std::byte* p, index stride) {
@@ -48,6 +56,21 @@ concept tile_atom = requires(std::byte* p, index stride) {
   T::isa::template stream_tile<0>(p, stride);
   T::isa::template store_tile<0>(p, stride);
   T::template multiply_add<0, 4, 6>();
+};
+
+/// A tag with loads that tell the caches that other cores read the same memory. They may be used if the `has_` function
+/// says so.
+template <class Isa>
+concept shares_vectors = requires(typename Isa::words& r, const std::byte* p) {
+  { Isa::has_shared_vectors() } -> std::same_as<bool>;
+  Isa::load_shared(r, p);
+  Isa::broadcast_shared(r, p);
+};
+template <class Isa>
+concept shares_tiles = requires(const std::byte* p, index stride) {
+  { Isa::has_shared_tiles() } -> std::same_as<bool>;
+  Isa::template load_shared_tile<0>(p, stride);
+  Isa::template stream_shared_tile<0>(p, stride);
 };
 
 /// All of a vector atom but `multiply_add`, for a tag with `vec` registers. Integer sums are unsigned, so they wrap.

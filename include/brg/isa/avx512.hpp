@@ -1,6 +1,7 @@
 // AVX-512 (F, BW, DQ and VL), and VNNI and BF16 on top of it.
 #pragma once
 
+#include <brg/isa/assembler.hpp>
 #include <brg/isa/atom.hpp>
 
 #if defined(BRG_X64)
@@ -114,6 +115,21 @@ struct avx512 {
   BRG_TARGET static floats permute(const float* table, const words& i) {
     return floats::of(_mm512_maskz_permutexvar_ps(all, (__m512i)i.v, _mm512_loadu_ps(table)));
   }
+
+#if defined(BRG_NEWEST_X64)
+  static bool has_shared_vectors() {
+    return cpu().has(cpu_extra::movrs) && cpu().has(isa_level::avx10_2) && detail::newest_assembled();
+  }
+  template <class T> BRG_TARGET static void load_shared(reg<T>& r, const std::byte* p) {
+    asm(BRG_NEWEST("vmovrsd %1, %0") : "=v"(r.v) : "m"(*reinterpret_cast<const std::byte(*)[vector_bytes]>(p)));
+  }
+  /// MOVRS has no broadcast, so the value passes through a general register.
+  template <class T> BRG_TARGET static void broadcast_shared(reg<T>& r, const std::byte* p) {
+    std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t> bits;
+    asm(BRG_NEWEST("movrs %1, %0") : "=r"(bits) : "m"(*reinterpret_cast<const std::byte(*)[sizeof(T)]>(p)));
+    splat(r, __builtin_bit_cast(T, bits));
+  }
+#endif
 
  private:
   static constexpr __mmask16 all = 0xffff;

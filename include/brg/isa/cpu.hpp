@@ -5,11 +5,12 @@
 
 #include <brg/isa/level.hpp>
 #include <cstdint>
+#include <optional>
 
 #if defined(BRG_X64)
 #include <cpuid.h>
 #include <sys/syscall.h>
-#elif defined(BRG_RISCV)
+#elif defined(BRG_RVV)
 #include <sys/auxv.h>
 #endif
 
@@ -24,6 +25,8 @@ struct cpu_info {
   /// Data cache sizes of one core, in bytes. The defaults stand in for a CPU that does not tell.
   index l1 = index{32} << 10;
   index l2 = index{512} << 10;
+  /// VLEN on RISC-V, or 0.
+  index vector_bits = 0;
 
   BRG_INLINE constexpr bool has(isa_level level) const { return (levels >> static_cast<int>(level) & 1) != 0; }
   BRG_INLINE constexpr bool has(cpu_extra extra) const { return (extras >> static_cast<int>(extra) & 1) != 0; }
@@ -63,6 +66,33 @@ constexpr cpu_info decode(const x64_registers& r) {
   cpu.set(cpu_extra::apx, has_bits(r.leaf7_1_edx, {21}) && has_bits(r.xcr0, {19}));
   cpu.set(cpu_extra::movrs, has_bits(r.leaf7_1_eax, {31}));
   cpu.set(cpu_extra::amx_movrs, cpu.has(amx) && has_bits(r.leaf1e_1_eax, {8}));
+  return cpu;
+}
+
+/// What Linux and the vector unit tell on RISC-V.
+struct riscv_registers {
+  /// `riscv_hwprobe`'s word of extensions, if the kernel has that call.
+  std::optional<std::uint64_t> extensions;
+  std::uint64_t hwcap = 0;
+  /// VTYPE and VL after asking for all lanes of e8, m1, ta, ma. Zero where neither of the above claims V.
+  std::uint64_t vtype = 0, vl = 0;
+};
+
+/// e8, m1, ta, ma. The draft 0.7.1, whose boards claim V too, has other fields there and refuses it or drops them.
+inline constexpr std::uint64_t probed_vtype = 0xc0;
+
+/// HWCAP has the last word, because only it shows that V was switched off for this process.
+constexpr bool claims_vectors(const riscv_registers& r) {
+  return has_bits(r.hwcap, {'V' - 'A'}) && (!r.extensions || has_bits(*r.extensions, {2}));
+}
+
+constexpr cpu_info decode(const riscv_registers& r) {
+  cpu_info cpu;
+  if (!claims_vectors(r) || r.vtype != probed_vtype || r.vl < 16) return cpu;
+  cpu.set(isa_level::rvv, true);
+  cpu.vector_bits = static_cast<index>(r.vl) * 8;
+  cpu.set(cpu_extra::zvfh, has_bits(r.extensions.value_or(0), {30}));
+  cpu.set(cpu_extra::zvfbfwma, has_bits(r.extensions.value_or(0), {54}));
   return cpu;
 }
 
@@ -109,6 +139,23 @@ inline bool amx_permitted() {
   return granted;
 }
 
+#elif defined(BRG_RVV)
+
+[[gnu::target("arch=+v"), gnu::noinline]] inline void probe_vectors(riscv_registers& r) {
+  asm volatile("vsetvli %0, zero, e8, m1, ta, ma\n\tcsrr %1, vtype" : "=r"(r.vl), "=r"(r.vtype) : : "vl", "vtype");
+}
+
+inline cpu_info detect_features() {
+  constexpr long hwprobe = 258, extensions_key = 4;
+  riscv_registers r;
+  r.hwcap = getauxval(AT_HWCAP);
+  std::int64_t pair[2] = {extensions_key, 0};
+  if (syscall(hwprobe, pair, 1UL, 0UL, nullptr, 0UL) == 0 && pair[0] == extensions_key)
+    r.extensions = static_cast<std::uint64_t>(pair[1]);
+  if (claims_vectors(r)) probe_vectors(r);
+  return decode(r);
+}
+
 #else
 
 inline cpu_info detect_features() { return {}; }
@@ -134,8 +181,26 @@ inline std::string to_string(const cpu_info& info) {
     if (info.has(static_cast<isa_level>(i))) text.append(" ").append(detail::isa_names[i]);
   for (std::size_t i = 0; i < extras.size(); ++i)
     if (info.has(static_cast<cpu_extra>(i))) text.append(" ").append(extras[i]);
+  if (info.vector_bits != 0) text += detail::join({", VLEN ", info.vector_bits});
   return detail::join({text, ", L1 ", info.l1 >> 10, " KiB, L2 ", info.l2 >> 10, " KiB"});
 }
 
 }  // namespace BRG_ABI
+
+namespace detail::inline BRG_ABI {
+
+/// Columns in a panel of packed B: the f32 lanes of four RISC-V registers, or else 16. Of registers beyond 1024 bits
+/// only that many are used, which bounds every buffer that holds a row of a panel.
+constexpr index panel_width_for(const cpu_info& info) { return least(most(info.vector_bits, 128), 1024) / 8; }
+
+#if defined(BRG_RVV)
+inline constexpr bool panels_scale = true;
+// Out of line and `const`, so that a kernel asks once, before it has sums that a call would make it save.
+[[gnu::const, gnu::noinline]] inline index panel_width() noexcept { return panel_width_for(cpu()); }
+#else
+inline constexpr bool panels_scale = false;
+BRG_INLINE constexpr index panel_width() { return panel_width_for({}); }
+#endif
+
+}  // namespace detail::inline BRG_ABI
 }  // namespace brg

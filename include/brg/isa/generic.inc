@@ -1,15 +1,6 @@
 // Loads, stores and products in the compiler's own vector types, for tags that have no better way to spell them.
 // Included after lanes.inc.
 
-BRG_TARGET static words load_bytes(const void* p, index bytes) {
-  words r = 0U;
-  std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));
-  return r;
-}
-BRG_TARGET static void store_bytes(void* p, const words& x, index bytes) {
-  std::memcpy(p, &x.v, static_cast<std::size_t>(bytes));
-}
-
 /// Loads a `From` for each lane of `To` and extends it.
 template <class To, class From> BRG_TARGET static reg<To> extend(const void* p) {
   // NOLINTNEXTLINE(modernize-use-using): GCC needs typedef

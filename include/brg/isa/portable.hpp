@@ -32,6 +32,15 @@ struct portable {
 #include <brg/isa/generic.inc>
 #undef BRG_TARGET
 
+  static words load_bytes(const void* p, index bytes) {
+    words r = 0U;
+    std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));
+    return r;
+  }
+  static void store_bytes(void* p, const words& x, index bytes) {
+    std::memcpy(p, &x.v, static_cast<std::size_t>(bytes));
+  }
+
 #if defined(BRG_XSIMD)
   template <std::floating_point T> static reg<T> fma(const reg<T>& a, const reg<T>& b, const reg<T>& c) {
     return reg<T>::of(xsimd::fma(batch_of(a), batch_of(b), batch_of(c)).data);

@@ -1,10 +1,11 @@
 // Every tag of this architecture, and how element-wise code is compiled for each vector width and chosen.
 #pragma once
 
-#include <brg/isa/amx.hpp>
+#include <brg/isa/amx_fp.hpp>
+#include <brg/isa/avx10.hpp>
 #include <brg/isa/avx2.hpp>
-#include <brg/isa/avx512.hpp>
 #include <brg/isa/portable.hpp>
+#include <brg/isa/rvv_half.hpp>
 
 namespace brg::detail {
 
@@ -13,7 +14,7 @@ template <class... T> struct type_list {};
 /// Which of the vector families runs a call's element-wise code.
 enum class family : char {};
 
-inline constexpr int max_families = 3;
+inline constexpr int max_families = 4;
 
 /// One function, compiled for each vector family.
 template <class... Args> struct simd_function {
@@ -24,18 +25,42 @@ template <class... Args> struct simd_function {
 
 inline namespace BRG_ABI {
 
-#if defined(BRG_X64)
+/// A vector family, and the tags that add atoms to it, best first.
+template <class Family, class... Extensions> struct extended {};
+
+// `families` go up, and the tags for kernels go down. A family whose `self` is an earlier one shares its code, and adds
+// only conversions.
+#if defined(BRG_NEWEST_X64)
+using families = type_list<isa::portable, isa::avx2, isa::avx512, isa::avx10_2>;
+using tile_tags = type_list<isa::amx_fp8, isa::amx_fp16, isa::amx>;
+using vector_tags = type_list<extended<isa::avx512, isa::avx10_2, isa::avx512_bf16, isa::avx512_vnni>,
+                              extended<isa::avx2, isa::avx2_vnni>, extended<isa::portable>>;
+#elif defined(BRG_X64)
 using families = type_list<isa::portable, isa::avx2, isa::avx512>;
+#if defined(BRG_AMX_FP16)
+using tile_tags = type_list<isa::amx_fp16, isa::amx>;
+#else
+using tile_tags = type_list<isa::amx>;
+#endif
+using vector_tags = type_list<extended<isa::avx512, isa::avx512_bf16, isa::avx512_vnni>,
+                              extended<isa::avx2, isa::avx2_vnni>, extended<isa::portable>>;
+#elif defined(BRG_RVV)
+using families = type_list<isa::portable, isa::rvv_fixed>;
+using tile_tags = type_list<>;
+#if defined(BRG_RVV_HALF)
+using vector_tags = type_list<extended<isa::rvv, isa::rvv_zvfbfwma, isa::rvv_zvfh>, extended<isa::portable>>;
+#else
+using vector_tags = type_list<extended<isa::rvv>, extended<isa::portable>>;
+#endif
 #else
 using families = type_list<isa::portable>;
+using tile_tags = type_list<>;
+using vector_tags = type_list<extended<isa::portable>>;
 #endif
-
-/// Columns in a panel of packed B.
-BRG_INLINE constexpr index panel_width() { return 16; }
 
 template <class Body, class... Args, simd_tag... S>
 consteval simd_function<Args...> compile_for(type_list<S...> /*tags*/, void (* /*signature*/)(Args...)) {
-  return {{&S::template run<Body, Args...>...}};
+  return {{&S::self::template run<Body, Args...>...}};
 }
 
 /// `Body::run<S>` for every family `S`. `run` must be `BRG_INLINE`, as must all that it calls with vectors.

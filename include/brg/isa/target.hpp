@@ -5,6 +5,17 @@
 #define BRG_X64 1
 #elif defined(__riscv) && __riscv_xlen == 64
 #define BRG_RISCV 1
+// These releases of Clang offer the intrinsics of V, and those of its 16-bit floats, to a function that has the target.
+#if defined(__clang__) && __clang_major__ >= 19
+#define BRG_RVV 1
+#endif
+#if defined(__clang__) && __clang_major__ >= 22
+#define BRG_RVV_HALF 1
+#endif
+// Without V, Clang cannot price a broadcast, leaves the portable tag's loops rolled, and warns wherever they end up.
+#if defined(__clang__) && !defined(__riscv_vector)
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
 #endif
 
 // The linker keeps one copy of each inline function. Naming the namespace after the file's baseline keeps a copy built

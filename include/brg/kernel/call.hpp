@@ -1,6 +1,7 @@
 // What a kernel loop is asked to do, and how one is tuned.
 #pragma once
 
+#include <brg/options.hpp>
 #include <brg/tensor/matrix.hpp>
 
 namespace brg {
@@ -78,6 +79,7 @@ struct kernel_call {
   /// For a kernel that decodes quantised weights.
   index group = 0;
   group_values scales{}, zeros{};
+  shared read_shared = shared::none;
 };
 
 enum class loop : char { outer, tiles, dot };
@@ -92,6 +94,9 @@ struct tuning {
   bool lookahead = true;
   bool decode = false;
   bool dot = false;
+  shared read_shared = shared::none;
+  /// Set by the loop, in the versions of a tile that use the read-shared loads.
+  shared shared_loads = shared::none;
 };
 
 }  // namespace detail
@@ -122,6 +127,10 @@ struct prefetch_c {
 /// Prefetches a tile of C from inside its K loop, one row a pass, from this many steps before the end.
 template <int Steps> struct prefetch_c_in_loop {
   static constexpr void apply(detail::tuning& t) { t.prefetch_c_in_loop = Steps; }
+};
+/// Reads these operands in full tiles with MOVRS where the CPU has it, as `options.read_shared` does for one call.
+template <shared Operands> struct read_shared {
+  static constexpr void apply(detail::tuning& t) { t.read_shared = detail::either(t.read_shared, Operands); }
 };
 /// Widens B in registers as it is loaded, instead of once for each block. For few rows.
 struct decode_b {

@@ -36,6 +36,10 @@ concept has_atom = requires { sizeof(atom<Isa, A, B>); };
 template <class A, class B>
 concept fits_bf16 = (one_of<A, bf16> || fp8<A>) && !one_of<B, float, f16>;
 
+/// Every value of these types is an f16.
+template <class A, class B>
+concept fits_f16 = (one_of<A, f16> || fp8<A>) && !one_of<B, float, bf16>;
+
 /// The best atom of `Isa`, or else of its bases, that multiplies A by B exactly, as a `type_identity`.
 template <class Isa, element A, element B> consteval auto find_atom() {
   using b_byte = std::conditional_t<int8<B>, B, std::conditional_t<one_of<B, u4> && one_of<A, s8>, u8, s8>>;
@@ -46,12 +50,18 @@ template <class Isa, element A, element B> consteval auto find_atom() {
     return std::type_identity<atom<Isa, flipped_a, b_byte>>{};
   else if constexpr (int8<A> && has_atom<Isa, s16, s16>) return std::type_identity<atom<Isa, s16, s16>>{};
   else if constexpr (fits_bf16<A, B> && has_atom<Isa, bf16, bf16>) return std::type_identity<atom<Isa, bf16, bf16>>{};
+  else if constexpr (fits_f16<A, B> && has_atom<Isa, f16, f16>) return std::type_identity<atom<Isa, f16, f16>>{};
   else if constexpr (real<A> && has_atom<Isa, float, float>) return std::type_identity<atom<Isa, float, float>>{};
   else if constexpr (requires { typename Isa::base; }) return find_atom<typename Isa::base, A, B>();
   else static_assert(sizeof(Isa) == 0, "brg: this tag has no atom for these types, and no base");
 }
 
 template <isa_tag Isa, element A, element B> using atom_for = typename decltype(find_atom<Isa, A, B>())::type;
+
+/// The dot loop can load a B of this type for `Atom`.
+template <class Atom, class B>
+concept reads_columns =
+    !nibble<B> && !one_of<typename Atom::b_type, f16> && (!one_of<typename Atom::b_type, bf16> || one_of<B, bf16>);
 
 /// The compiler's message shows the two numbers.
 template <int RegistersNeeded, int RegistersAvailable> consteval void check_register_budget() {
@@ -62,17 +72,28 @@ template <int RegistersNeeded, int RegistersAvailable> consteval void check_regi
 template <vector_atom Atom, int Vectors> index columns_in() { return Vectors * Atom::lanes(); }
 template <int Columns> index just() { return Columns; }
 
-template <isa_tag... Isa> bool all_available() { return (Isa::available() && ...); }
+/// An atom may have a condition of its own.
+template <isa_tag Isa, class Atom> bool all_available() {
+  if (!Isa::available() || !Atom::isa::available()) return false;
+  if constexpr (requires { Atom::available(); }) return Atom::available();
+  else return true;
+}
+
+/// Dot products and decoding are written over `vec`, so on a tag with scalable atoms they run on its family.
+template <isa_tag Isa, element A, element B, bool OverVec> consteval auto find_loop_atom() {
+  if constexpr (OverVec && scalable_atom<atom_for<Isa, A, B>>) return find_atom<typename Isa::self, A, B>();
+  else return find_atom<Isa, A, B>();
+}
 
 template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval kernel_info make_kernel_info() {
-  using native = atom_for<Isa, A, B>;
+  using native = typename decltype(find_loop_atom<Isa, A, B, (Tune.dot || Tune.decode)>())::type;
   using a_type = typename native::a_type;
   using b_type = typename native::b_type;
   constexpr int rows = Block::rows, columns = Block::columns;
   static_assert(rows >= 1 && columns >= 1, "brg: a block has at least one row and one column");
   kernel_info k{native::isa::name,
                 Isa::level,
-                all_available<Isa, typename native::isa>,
+                all_available<Isa, native>,
                 loop::outer,
                 dtype_of<a_type>,
                 dtype_of<b_type>,
@@ -82,9 +103,7 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
                 false,
                 false,
                 nullptr,
-                stage_rows < A,
-                a_type,
-                one_of<a_type, s16> && !Tune.dot >,
+                stage_rows<A, a_type, (one_of<a_type, s16> && !Tune.dot)>,
                 {}};
   if constexpr (tile_atom<native>) {
     static_assert(!Tune.dot && !Tune.decode, "brg: tiles take neither dot_products nor decode_b");
@@ -93,8 +112,7 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
     using chosen = tile_loop<native, rows / tile_side, columns / tile_side, Tune>;
     k.kind = loop::tiles, k.k_step = chosen::k_step, k.run = chosen::run;
   } else if constexpr (Tune.dot) {
-    static_assert(!nibble<B> && (!one_of<b_type, bf16> || one_of<B, bf16>),
-                  "brg: dot_products cannot read this type of B");
+    static_assert(reads_columns<native, B>, "brg: dot_products cannot read this type of B");
     check_register_budget<registers_for<native>(rows, columns), native::registers>();
     using chosen = dot_loop<native, B, rows, columns>;
     k.kind = loop::dot, k.b_type = dtype_of<B>, k.k_step = chosen::k_step, k.run = chosen::run;
@@ -118,6 +136,12 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
   if constexpr (!Tune.dot && (one_of<b_type, float, bf16> || !std::same_as<B, b_type>))
     if (!k.decodes) k.widen_b = vectorised<widen_panels<B, b_type>>;
   return k;
+}
+
+/// Tiles flush a subnormal f32 sum. Products of f16 or fp8 never give one, but C's old values may hold one, and only
+/// bf16 operands are allowed to lose it.
+BRG_INLINE bool may_start_from_c(const kernel_info& k, dtype a, dtype b) {
+  return k.kind != loop::tiles || is_integer(a) || a == dtype::bf16 || b == dtype::bf16;
 }
 
 /// For example `avx2.outer.f32xf32.6x16`.

@@ -25,43 +25,53 @@ inline constexpr index tile_rows = 5;
 /// The kernels that a vector tag contributes, in blocks that fill its registers.
 template <isa_tag Isa, element A, element B> struct vector_kernels {
   using native = atom_for<Isa, A, B>;
-  static constexpr int vectors = native::registers > 16 ? 4 : 2;
+  static constexpr bool scalable = scalable_atom<native>;
+  static constexpr int vectors = scalable ? 1 : native::registers > 16 ? 4 : 2;
   static constexpr int columns = vectors * native::min_lanes;
-  static constexpr int rows = std::min(6, (native::registers - vectors - 1) / vectors);
+  static constexpr int rows = std::min(scalable ? 7 : 6, (native::registers - vectors - 1) / vectors);
   static constexpr bool widens = !std::same_as<typename native::b_type, B>;
   static constexpr bool can_decode =
       widens && (one_of<typename native::b_type, float> || (one_of<typename native::b_type, s16> && int8<B>));
-  static constexpr bool can_dot = !nibble<B> && !(widens && one_of<typename native::b_type, bf16>);
 
-  using dot =
-      only_if<can_dot, for_rows<1, dot_rows,
-                                kernel<Isa, A, B, block<4, std::min(6, (native::registers - 1) / 5)>, dot_products>>>;
-  using decode = only_if<can_decode, for_rows<1, decode_rows, kernel<Isa, A, B, block<4, columns>, decode_b>>>;
+  using dot = only_if<
+      !scalable && reads_columns<native, B>,
+      for_rows<1, dot_rows, kernel<Isa, A, B, block<4, std::min(6, (native::registers - 1) / 5)>, dot_products>>>;
+  using decode =
+      only_if<!scalable && can_decode, for_rows<1, decode_rows, kernel<Isa, A, B, block<4, columns>, decode_b>>>;
+  using few_rows = decltype(dot{} + decode{});
   using outer = kernels<kernel<Isa, A, B, block<rows, columns>, prefetch_c>>;
-  using all = decltype(dot{} + decode{} + outer{});
+  using all = decltype(few_rows{} + outer{});
 };
 
-/// `List`, if `Isa` has an atom of its own for these types. A tag that adds nothing is not compiled.
-template <isa_tag Isa, element A, element B, class List = typename vector_kernels<Isa, A, B>::all>
-using if_own = std::conditional_t<std::same_as<typename atom_for<Isa, A, B>::isa, Isa>, List, kernels<>>;
+/// `Isa` has an atom of its own for these types. A tag that adds nothing is not compiled.
+template <class Isa, class A, class B>
+concept serves = std::same_as<typename atom_for<Isa, A, B>::isa, Isa>;
 
-template <isa_tag Isa, element A, element B>
-using tile_kernels = if_own<Isa, A, B, kernels<for_rows<tile_rows, any_rows, kernel<Isa, A, B, block<32, 32>>>>>;
+/// Types that bf16 holds are widened to it, which takes only shifts, and not to f16.
+template <class Isa, class A, class B>
+concept serves_tiles = serves<Isa, A, B> && !(fits_bf16<A, B> && one_of<typename atom_for<Isa, A, B>::a_type, f16>);
 
-template <element A, element B> consteval auto list_kernels() {
-  using portable = typename vector_kernels<isa::portable, A, B>::all;
-#if defined(BRG_X64)
-  using avx512 = vector_kernels<isa::avx512, A, B>;
-  // Few rows of weights that are not bf16 already are better decoded straight to f32 than widened to bf16 first.
-  constexpr bool decode_first = real<A> && !one_of<B, bf16>;
-  using few_rows = decltype(typename avx512::dot{} + typename avx512::decode{});
-  return tile_kernels<isa::amx, A, B>{} + std::conditional_t<decode_first, few_rows, kernels<>>{} +
-         if_own<isa::avx512_bf16, A, B>{} + if_own<isa::avx512_vnni, A, B>{} +
-         std::conditional_t<decode_first, kernels<>, few_rows>{} + typename avx512::outer{} +
-         if_own<isa::avx2_vnni, A, B>{} + if_own<isa::avx2, A, B>{} + portable{};
-#else
-  return portable{};
-#endif
+template <element A, element B, isa_tag... Isa> consteval auto tile_kernels(type_list<Isa...> /*tags*/) {
+  return (only_if<serves_tiles<Isa, A, B>, for_rows<tile_rows, any_rows, kernel<Isa, A, B, block<32, 32>>>>{} + ... +
+          kernels<>{});
+}
+
+template <element A, element B, isa_tag Family, isa_tag... Isa>
+consteval auto family_kernels(extended<Family, Isa...> /*tags*/) {
+  constexpr auto added =
+      (std::conditional_t<serves<Isa, A, B>, typename vector_kernels<Isa, A, B>::all, kernels<>>{} + ... + kernels<>{});
+  constexpr typename vector_kernels<typename Family::self, A, B>::few_rows few_rows;
+  constexpr typename vector_kernels<Family, A, B>::outer outer;
+  // Few rows of weights that are not bf16 already are better decoded straight to f32 than widened to 16 bits first.
+  // Scalable atoms bring no dot loop of their own.
+  if constexpr ((real<A> && !one_of<B, bf16>) || vector_kernels<Family, A, B>::scalable)
+    return few_rows + added + outer;
+  else return added + few_rows + outer;
+}
+
+template <element A, element B, class Tiles, class... Families>
+consteval auto list_kernels(Tiles tiles, type_list<Families...> /*vectors*/) {
+  return (tile_kernels<A, B>(tiles) + ... + family_kernels<A, B>(Families{}));
 }
 
 }  // namespace detail::inline BRG_ABI
@@ -69,7 +79,8 @@ template <element A, element B> consteval auto list_kernels() {
 inline namespace BRG_ABI {
 
 /// The library's kernels for these types, best first.
-template <element A, element B> using shipped_kernels = decltype(detail::list_kernels<A, B>());
+template <element A, element B>
+using shipped_kernels = decltype(detail::list_kernels<A, B>(detail::tile_tags{}, detail::vector_tags{}));
 
 }  // namespace BRG_ABI
 

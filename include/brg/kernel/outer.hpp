@@ -59,8 +59,12 @@ struct outer_tiles {
 
   template <class S> BRG_INLINE static void run(const kernel_call& call, const strip& s) {
     for (index column = s.column; column < s.end; column += Vectors * Atom::lanes()) {
-      reg sums[Rows][Vectors];
-      tile(call, s, column, sums);
+      if constexpr (scalable_atom<Atom>) {
+        Atom::template with_sums<Rows, Vectors>([&](auto& sums) BRG_LAMBDA { tile(call, s, column, sums); });
+      } else {
+        reg sums[Rows][Vectors];
+        tile(call, s, column, sums);
+      }
     }
   }
 
@@ -138,12 +142,17 @@ struct outer_tiles {
                          integer<typename Atom::b_type> && zeros != nullptr ? zeros + v * Atom::lanes() : zeros);
           // Only f32 and f64 are read where the caller has them; other panels are padded.
           else if (Edge && Atom::k_step == 1 && v == Vectors - 1) Atom::load(from_b[v], b + offsets[v], last);
+          else if constexpr (has_b(Tune.shared_loads)) Atom::isa::load_shared(from_b[v], b + offsets[v]);
           else Atom::load(from_b[v], b + offsets[v]);
         }
-        if (v == 0) Atom::broadcast(from_a[r], a[r] + at + part * word);
+        if (v == 0) {
+          if constexpr (has_a(Tune.shared_loads)) Atom::isa::broadcast_shared(from_a[r], a[r] + at + part * word);
+          else Atom::broadcast(from_a[r], a[r] + at + part * word);
+        }
         Atom::multiply_add(sums[r][v], from_a[r], from_b[v]);
       }
     }
+    if constexpr (scalable_atom<Atom>) for_each_sum([&](int r, int v) BRG_LAMBDA { Atom::settle(sums[r][v]); });
   }
 
   BRG_INLINE static void prefetch(const std::byte* const (&a)[Rows], index at, int u, const std::byte* b, index stride,
@@ -229,7 +238,7 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
         s.column = s.end;
       }
       s.end = round_down(call.n, width);
-      if (s.column < s.end) of_height.full(call, s);
+      if (s.column < s.end) full_version(call, rows, of_height)(call, s);
       s.column = std::exchange(s.end, call.n);
       if (s.column < s.end) of_height.edge[static_cast<std::size_t>((s.end - s.column - 1) / Atom::lanes())](call, s);
     }
@@ -253,15 +262,28 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
   }
 
   /// Only the full tile is unrolled as asked: that is where the time goes, and the others are many to compile.
-  template <int R, int V, bool Edge> static consteval function version() {
+  template <int R, int V, bool Edge, shared Loads = shared::none> static consteval function version() {
     constexpr tuning tune = [] {
       tuning t = Tune;
       if (Edge) return tuning{.unroll = 1};
       t.unroll = decodes<Atom> ? 1 : R < Rows ? std::min(t.unroll, 2) : t.unroll;
+      t.shared_loads = Loads;
+      t.lookahead = t.lookahead && !scalable_atom<Atom>;
       return t;
     }();
-    constexpr bool aligned = Vectors * Atom::min_lanes % 16 == 0;
+    constexpr bool aligned = Vectors * Atom::min_lanes % 16 == 0 && panels_scale == scalable_atom<Atom>;
     return &Atom::isa::template run<outer_tiles<Atom, R, V, Edge, aligned, tune>, const kernel_call&, const strip&>;
+  }
+
+  BRG_INLINE static function full_version(const kernel_call& call, index rows, const versions& of_height) {
+    if constexpr (shares_vectors<typename Atom::isa> && !decodes<Atom>) {
+      const shared wanted = either(Tune.read_shared, call.read_shared);
+      if (wanted != shared::none && rows == Rows && Atom::isa::has_shared_vectors())
+        return wanted == shared::a   ? version<Rows, Vectors, false, shared::a>()
+               : wanted == shared::b ? version<Rows, Vectors, false, shared::b>()
+                                     : version<Rows, Vectors, false, shared::both>();
+    }
+    return of_height.full;
   }
 
   template <int R, int... V> static consteval versions versions_of(std::integer_sequence<int, V...> /*vectors*/) {

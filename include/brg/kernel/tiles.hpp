@@ -26,9 +26,12 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     const index share = call.ahead.bytes / ceil_div(call.m, height);
     const index lines = least(ceil_div(share, cache_line * call.count * call.k / k_step), max_lines);
     const std::byte* ahead = call.ahead.first;
+    shared loads = shared::none;
+    if constexpr (shares_tiles<isa>)
+      if (isa::has_shared_tiles()) loads = either(Tune.read_shared, call.read_shared);
     for (index row = 0; row < call.m; row += height, ahead += share)
       for (index column = 0; column < call.n; column += width) {
-        const place at{row, column, ahead + column / tile_side * call.ahead.panel, lines};
+        const place at{row, column, ahead + offset_of(column, call.ahead.panel), lines, loads};
         const bool tall = call.m - row > tile_side, wide = call.n - column > tile_side;
         if (tall && wide) tile<RowTiles, ColumnTiles>(call, at);
         else if (tall) tile<RowTiles, 1>(call, at);
@@ -47,33 +50,51 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     index row, column;
     const std::byte* ahead;
     index lines;
+    shared loads = shared::none;
   };
+
+  BRG_INLINE static index offset_of(index column, index panel) {
+    if constexpr (panels_scale) return column / panel_width() * panel + column % panel_width() * 4;
+    else return column / tile_side * panel;
+  }
+
+  template <int I> BRG_INLINE static void load_a(const place& at, const std::byte* p, index stride) {
+    if constexpr (shares_tiles<isa>)
+      if (has_a(at.loads)) return isa::template load_shared_tile<a_tile + I>(p, stride);
+    isa::template load_tile<a_tile + I>(p, stride);
+  }
+
+  // A strip of A serves every panel, so B is the operand that passes the L1 cache by.
+  template <int I> BRG_INLINE static void load_b(const place& at, const std::byte* p, index stride) {
+    if constexpr (shares_tiles<isa>)
+      if (has_b(at.loads)) return isa::template stream_shared_tile<b_tile + I>(p, stride);
+    isa::template stream_tile<b_tile + I>(p, stride);
+  }
 
   template <int R, int C> static void tile(const kernel_call& call, place at) {
     for_each_tile<R, C>([&]<int I>() { load_sums<I>(call, at); });
     for (index i = 0; i < call.count; ++i) {
-      const index a_stride = call.a.stride, b_stride = call.b.stride, panel = call.b.panel,
+      const index a_stride = call.a.stride, b_stride = call.b.stride, next = offset_of(tile_side, call.b.panel),
                   ahead_panel = call.ahead.panel;
       const std::byte* a = call.a.first[i] + at.row * a_stride;
-      const std::byte* b = call.b.first[i] + at.column / tile_side * panel;
+      const std::byte* b = call.b.first[i] + offset_of(at.column, call.b.panel);
       for (index k = call.k; k > 0; k -= k_step, a += cache_line, b += tile_side * b_stride) {
-        // A strip of A serves every panel, so B is the operand that passes the L1 cache by.
-        isa::template stream_tile<b_tile>(b, b_stride);
-        isa::template load_tile<a_tile>(a, a_stride);
+        load_b<0>(at, b, b_stride);
+        load_a<0>(at, a, a_stride);
         Atom::template multiply_add<0, a_tile, b_tile>();
         if constexpr (C == 2) {
-          isa::template stream_tile<b_tile + 1>(b + panel, b_stride);
+          load_b<1>(at, b + next, b_stride);
           Atom::template multiply_add<1, a_tile, b_tile + 1>();
         }
         if constexpr (R == 2) {
-          isa::template load_tile<a_tile + 1>(a + tile_side * a_stride, a_stride);
+          load_a<1>(at, a + tile_side * a_stride, a_stride);
           Atom::template multiply_add<2, a_tile + 1, b_tile>();
           if constexpr (C == 2) Atom::template multiply_add<3, a_tile + 1, b_tile + 1>();
         }
         for (index line = 0; line < at.lines; ++line, at.ahead += cache_line)
           for (int p = 0; p < C; ++p) __builtin_prefetch(at.ahead + p * ahead_panel, 0, 2);
         for (index line = 0; Tune.prefetch_b > 0 && line < tile_side * C; ++line)
-          __builtin_prefetch(b + (Tune.prefetch_b * tile_side + line / C) * b_stride + line % C * panel);
+          __builtin_prefetch(b + (Tune.prefetch_b * tile_side + line / C) * b_stride + line % C * next);
         for (index r = 0; Tune.prefetch_a > 0 && r < tile_side * R; ++r)
           __builtin_prefetch(a + r * a_stride + Tune.prefetch_a * cache_line);
         if (Tune.prefetch_c_in_loop > 0 && k == Tune.prefetch_c_in_loop * k_step) prefetch_sums<R, C>(call, at);

@@ -74,10 +74,18 @@ template <element From, class To> struct widen_panels {
     for (int i = 0; i < growth; ++i) {
       if constexpr (one_of<To, float>) value(i).store(to + i * row);
       else if constexpr (one_of<To, bf16>) (value(2 * i) >> 16 | (value(2 * i + 1) & 0xffff0000U)).store(to + i * row);
+      else if constexpr (one_of<To, f16>)
+        (f16_codes(value(2 * i)) | f16_codes(value(2 * i + 1)) << 16).store(to + i * row);
       else if constexpr (int8<To>) bytes(x, i).store(to + i * row);
       else if constexpr (int8<From>) byte_pair<From>(x, i).store(to + i * row);
       else byte_pair<s8>(bytes(x, i / 2), i % 2).store(to + i * row);
     }
+  }
+
+  template <simd_tag S> BRG_INLINE static words<S> f16_codes(const words<S>& f32_bits) {
+    alignas(S::vector_bytes) std::byte held[S::vector_bytes / 2];
+    store_floats<f16>(held, f32_bits.template as<float>());
+    return load_lanes<S, u32, u16>(held);
   }
 
   /// The four nibbles of the low (0) or high (1) half of each word, as bytes.

@@ -1,6 +1,7 @@
 // An element type as a table of functions, so that the drivers are compiled once for all types.
 #pragma once
 
+#include <brg/simd/bytes.hpp>
 #include <brg/tensor/copy.hpp>
 
 namespace brg::detail {
@@ -20,8 +21,8 @@ struct codec {
 
 inline namespace BRG_ABI {
 
-/// One of `From` and `To` is f32, or both are integers and `To` is s32.
-template <element From, element To> struct convert_rows {
+/// One of `From` and `To` is f32, or both are integers and `To` is s32. `Isa` may have instructions for it.
+template <element From, element To, class Isa = void> struct convert_rows {
   template <simd_tag S> BRG_INLINE static void run(const row_pair& block) {
     const row_pair p = block;
     for (index r = 0; r < p.rows; ++r) {
@@ -44,12 +45,22 @@ template <element From, element To> struct convert_rows {
         for_each_vector<floats<S>::size>(p.columns, [&](index i, auto count) BRG_LAMBDA {
           if constexpr (integer<From> && integer<To>)
             store_lanes<s32>(to + i * 4, load_ints<S, From>(from + i * size_of<From>, count), count);
+          else if constexpr (converts_bytes<Isa, From, To>)
+            convert_bytes<Isa, From, To>(from + i * size_of<From>, to + i * size_of<To>, count);
           else store_floats<To>(to + i * size_of<To>, load_floats<S, From>(from + i * size_of<From>, count), count);
         });
       }
     }
   }
 };
+
+/// `convert_rows` for each family, with that family's own instructions where it has some.
+template <element From, element To>
+inline constexpr row_function row_converter = []<simd_tag... S>(type_list<S...>) {
+  return row_function{
+      {&S::self::template run<convert_rows<From, To, std::conditional_t<converts_bytes<S, From, To>, S, void>>,
+                              const row_pair&>...}};
+}(families{});
 
 template <element T> consteval codec make_codec() {
   using value = std::remove_const_t<T>;
@@ -62,9 +73,9 @@ template <element T> consteval codec make_codec() {
   } else {
     c.gather = c.scatter = copy_elements<code_of<T>>;
   }
-  if constexpr (!one_of<T, float>) c.to_f32 = vectorised<convert_rows<value, float>>;
+  if constexpr (!one_of<T, float>) c.to_f32 = row_converter<value, float>;
   if constexpr (small_integer<T>) c.to_s32 = vectorised<convert_rows<value, s32>>;
-  if constexpr (!one_of<T, float> && !std::is_const_v<T>) c.from_f32 = vectorised<convert_rows<float, value>>;
+  if constexpr (!one_of<T, float> && !std::is_const_v<T>) c.from_f32 = row_converter<float, value>;
   return c;
 }
 
