@@ -1,6 +1,8 @@
 # Each entry NAME stands for NAME_test.cpp.
 tests = [
   'convert',
+  'cpu',
+  'isa',
   'dtypes',
   'quantize',
   'steps',
@@ -16,7 +18,7 @@ catch2_dep = dependency(
 )
 
 # The slowest to compile come first.
-test_sources = ['float_pairings.cpp', 'quantized_pairings.cpp', 'main.cpp', 'array.cpp', 'trial.cpp']
+test_sources = ['float_pairings.cpp', 'quantized_pairings.cpp', 'model_pairings.cpp', 'main.cpp', 'array.cpp', 'trial.cpp', 'models.cpp']
 foreach name : tests
   test_sources += name + '_test.cpp'
 endforeach

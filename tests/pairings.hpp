@@ -31,5 +31,8 @@ void add_pairings(std::vector<pairing>& to, brg::detail::type_list<A...> /*a*/, 
 /// Those whose B is a float of 8 bits or more; the others.
 std::vector<pairing> float_pairings();
 std::vector<pairing> quantized_pairings();
+/// Those that AMX or AVX10.2 serve, with the kernels of the software models in place of the library's; and on
+/// RISC-V some kernels at each LMUL that the library does not list.
+std::vector<pairing> model_pairings();
 
 }  // namespace test

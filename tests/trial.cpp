@@ -40,9 +40,10 @@ const pairing& find_pairing(dtype a, dtype b) {
 const std::vector<lone_kernel>& runnable_kernels() {
   static const std::vector<lone_kernel> all = [] {
     std::vector<lone_kernel> list;
-    for (const pairing& types : all_pairings())
-      for (const auto& listed : types.how->kernels)
-        if (listed.info->available()) list.push_back({types, listed});
+    for (const auto& pairings : {all_pairings(), model_pairings()})
+      for (const pairing& types : pairings)
+        for (const auto& listed : types.how->kernels)
+          if (listed.info->available()) list.push_back({types, listed});
     return list;
   }();
   return all;

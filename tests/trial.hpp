@@ -23,7 +23,7 @@ struct lone_kernel {
   const brg::detail::kernel_info& info() const { return *listed.info; }
 };
 
-/// Each kernel of each pairing that this CPU can run.
+/// Each kernel of each pairing that this CPU can run, and those of the software models.
 const std::vector<lone_kernel>& runnable_kernels();
 
 /// Fills an operand. Integers take their whole range if `full`.
