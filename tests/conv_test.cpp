@@ -2,6 +2,7 @@
 #include <brg/conv.hpp>
 #include <cmath>
 
+#include "calls.hpp"
 #include "trial.hpp"
 
 namespace test {
@@ -293,6 +294,29 @@ TEST_CASE("the backward passes satisfy the adjoint identity") {
   REQUIRE(dot(4) != 0);
   CHECK(dot(0) == dot(4));
   CHECK(dot(2) == dot(4));
+}
+
+TEST_CASE("a bad convolution names its cause and writes nothing") {
+  std::vector<float> memory(2000, 1.0F);
+  float* p = memory.data();
+  const brg::view x(p, {1, 6, 6, 4}), f(p + 500, {6, 3, 3, 4}), y(p + 1000, {1, 4, 4, 6});
+  const brg::conv_geometry<2> g;
+  CHECK_REFUSED(brg::conv(x, f, y, {.stride = {2, 1}}), "gives {1, 2, 4, 6}");
+  CHECK_REFUSED(brg::conv(x, f, y, {.stride = {0, 1}}), "stride is {0, 1}");
+  CHECK_REFUSED(brg::conv(x, f, y, {.dilation = {1, index{1} << 62}}), "dilation is");
+  CHECK_REFUSED(brg::conv(x, f, y, {.groups = 3}), "3 groups do not divide the 4 channels");
+  CHECK_REFUSED(brg::conv(x, f, y, {.groups = 2}), "takes 4 channels in each of 2 groups");
+  CHECK_REFUSED(brg::conv(x, f, brg::view(p + 100, {1, 4, 4, 6})), "overlaps x");
+  CHECK_REFUSED(brg::conv(x, brg::pack_deconv<float>(f, g), y), "packed by pack_deconv");
+  CHECK_REFUSED(brg::conv(x, brg::pack<float>(f), y), "packed by pack(matrix)");
+  CHECK_REFUSED(brg::deconv(y, f, brg::view(p, {1, 7, 6, 4})), "gives {1, 5, 4, 6}");
+  CHECK_REFUSED(brg::conv_backward_weights(x, y, f, brg::view(p + 1500, {5})), "db has 5 elements");
+  CHECK(memory == std::vector(2000, 1.0F));
+  const auto same = brg::with_same_padding({7, 8}, {3, 4}, brg::conv_geometry<2>{.stride = {2, 1}});
+  CHECK(same.pad_begin == std::array<index, 2>{1, 1});
+  CHECK(same.pad_end == std::array<index, 2>{1, 2});
+  CHECK(brg::conv_output_extents({7, 8}, {3, 4}, same) == std::array<index, 2>{4, 8});
+  CHECK(brg::deconv_output_extents({4, 8}, {3, 4}, same) == std::array<index, 2>{7, 8});
 }
 
 TEST_CASE("Winograd's method is within 2.5 times a plain loop's error, on any number of threads") {

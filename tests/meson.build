@@ -6,7 +6,10 @@ tests = [
   'dtypes',
   'quantize',
   'steps',
+  'checkpoints',
   'conv',
+  'gemm',
+  'threads',
   'kernels',
 ]
 

@@ -5,6 +5,8 @@
 #include <brg/pack/weights.hpp>
 #include <vector>
 
+#include "shared_kernels.hpp"
+
 namespace test {
 
 struct pairing {

@@ -1,5 +1,7 @@
 #include "pairings.hpp"
 
+QUANTIZED_KERNELS();
+
 std::vector<test::pairing> test::quantized_pairings() {
   using brg::detail::type_list;
   std::vector<pairing> all;

@@ -36,8 +36,8 @@ template <class Base> struct offset_batch {
   BRG_INLINE offset_batch(const Base& first, std::span<const index> list) : base(first), offsets(list) {}
 };
 
-template <viewable V, class List> offset_batch(const V&, const List&) -> offset_batch<detail::view_of<V>>;
-template <element A, class List> offset_batch(const packed_view<A>&, const List&) -> offset_batch<packed_view<A>>;
+template <viewable V> offset_batch(const V&, std::span<const index>) -> offset_batch<detail::view_of<V>>;
+template <element A> offset_batch(const packed<A>&, std::span<const index>) -> offset_batch<packed_view<A>>;
 
 namespace detail {
 

@@ -7,3 +7,4 @@
 #include <brg/gemm.hpp>
 #include <brg/grouped_gemm.hpp>
 #include <brg/quantize.hpp>
+#include <brg/quantizing.hpp>

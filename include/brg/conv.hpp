@@ -31,7 +31,7 @@ packed<A> pack_filter(const F& f, const conv_geometry<Dims>& given_geometry, boo
   const geometry g(given_geometry);
   const operand plain = padded_operand(f_names, f);
   check_zero_points({{nullptr, &codec_of<const A>}, {}, {}, {}}, plain);
-  filter_packer packer(plain, g.groups, adjoint, dtype_of<A>, method_for<default_kernels, A, value_of<F>>::value,
+  filter_packer packer(plain, g.groups, adjoint, dtype_of<A>, kernels_for<default_kernels, A, value_of<F>>(),
                        column_summer<A, value_of<F>>(), s.simd);
   packer.offer_winograd(g, s);
   aligned_bytes memory = allocate(packer.bytes());
@@ -60,7 +60,7 @@ void run_conv(const In& in, const F& f, const Out& out, const geometry& g, bool 
     check_conv_types<a_type, value_of<F>>();
     static_assert(rank_of<F> == rank_of<In>, "brg: the filter has as many extents as x");
     const operand plain = padded_operand(f_names, f);
-    run(is_scaled(plain), plain, method_for<List, a_type, value_of<F>>::value, column_summer<a_type, value_of<F>>());
+    run(is_scaled(plain), plain, kernels_for<List, a_type, value_of<F>>(), column_summer<a_type, value_of<F>>());
   }
 }
 
@@ -73,7 +73,7 @@ void run_backward_weights(const X& x, const Y& dy, const F& df, const tensor& db
   const settings s = resolve(given);
   const typed_output<float, sizeof...(Steps)> result({"df", "", ""}, df, steps, false);
   run_gradient(g, tensor_of("x", view(x)), tensor_of("dy", view(dy)), result.out, db,
-               method_for<default_kernels, value_of<Y>, value_of<X>>::value, vectorised<load_pixels<value_of<X>>>, s);
+               kernels_for<default_kernels, value_of<Y>, value_of<X>>(), vectorised<load_pixels<value_of<X>>>, s);
 }
 
 }  // namespace detail::inline BRG_ABI

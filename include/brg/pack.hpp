@@ -1,7 +1,7 @@
 // Weights packed once for many calls.
 #pragma once
 
-#include <brg/kernel/list.hpp>
+#include <brg/kernel/instances.hpp>
 #include <brg/pack/weights.hpp>
 
 namespace brg {
@@ -122,7 +122,7 @@ template <element A, packable B, class Use> auto with_packer(const B& b, const U
     splits = {split_of<decltype(b.values)>(), split_of<decltype(b.scales)>(), split_of<decltype(b.zeros)>()};
   const operand erased = operand_of<false, true>(b_names, b);
   check_zero_points({{nullptr, &codec_of<const A>}, {}, {}, {}}, erased);
-  return use(weight_packer(erased, splits, method_for<default_kernels, A, value>::value, column_summer<A, value>()),
+  return use(weight_packer(erased, splits, kernels_for<default_kernels, A, value>(), column_summer<A, value>()),
              erased);
 }
 

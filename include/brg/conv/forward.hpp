@@ -34,20 +34,6 @@ inline void check_conv_shapes(const geometry& g, const tensor& x, std::span<cons
           std::span<const index>(wanted).first(y.shape().size())});
 }
 
-/// Memory for the length of a call: leased if that is enough.
-class temporary {
- public:
-  explicit temporary(index bytes) {
-    if (bytes <= scratch_bytes) lease_.emplace(max_threads / 2);
-    else own_ = allocate(bytes);
-  }
-  std::byte* data() const { return lease_ ? lease_->data() : own_.get(); }
-
- private:
-  std::optional<scratch_lease> lease_;
-  aligned_bytes own_;
-};
-
 /// What a convolution takes from the types of its operands.
 struct conv_types {
   task_function run_one;

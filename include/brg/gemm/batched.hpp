@@ -162,7 +162,7 @@ auto with_gemm_job(const A& a, const B& b, const C& c, const epilogue<Steps...>&
     static_assert(rank_of<B> >= 2, "brg: A, B and C each need at least two extents");
     if constexpr (std::same_as<value_of<B>, a_type> ||
                   (int8<value_of<B>> && int8<a_type> && std::same_as<List, default_kernels>))
-      swapped = &method_for<List, value_of<B>, a_type>::value;
+      swapped = &kernels_for<List, value_of<B>, a_type>();
   }
   operand erased_a = operand_of(a_names, a);
   const weights& erased_b = weights_of<List, a_type>(b_names, b);

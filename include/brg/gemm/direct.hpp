@@ -152,7 +152,7 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
       stored = base_of(given_b).type();
       how = &method_of<List, a_type>(b_names, base_of(given_b).erased());
     } else {
-      how = &method_for<List, a_type, a_type>::value;
+      how = &kernels_for<List, a_type, a_type>();
     }
     const kernel_info* kernel =
         direct_kernel<shipped>(*how, dtype_of<a_type>, stored, s, c.rows, a.columns, work * a.count);

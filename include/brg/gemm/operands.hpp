@@ -18,7 +18,7 @@ template <class First, class... Rest> struct first_of<kernels<First, Rest...>> {
 /// Plain weights for an A of type `A`, to be multiplied by the kernels of `List`.
 template <class List, element A, dense_operand B> weights weights_of(const operand_names& names, const B& b) {
   check_pairing<A, value_of<B>>();
-  return {operand_of(names, b), &method_for<List, A, value_of<B>>::value};
+  return {operand_of(names, b), &kernels_for<List, A, value_of<B>>()};
 }
 
 /// How the kernels of `List` multiply packed weights.
@@ -30,7 +30,7 @@ template <class List, element A> BRG_INLINE const method& method_of(const operan
     if (w.values.type->type != dtype_of<wanted>)
       fail({names.values, " holds packed ", name_of(w.values.type->type), ", but the kernels are for ",
             name_of(dtype_of<wanted>)});
-    return method_for<List, A, wanted>::value;
+    return kernels_for<List, A, wanted>();
   }
 }
 

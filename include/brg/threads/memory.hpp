@@ -74,6 +74,20 @@ class scratch_lease {
   aligned_bytes memory_{nullptr, deleter};
 };
 
+/// Memory for the length of a call: leased if that is enough.
+class temporary {
+ public:
+  explicit temporary(index bytes) {
+    if (bytes <= scratch_bytes) lease_.emplace(max_threads / 2);
+    else own_ = allocate(bytes);
+  }
+  std::byte* data() const { return lease_ ? lease_->data() : own_.get(); }
+
+ private:
+  std::optional<scratch_lease> lease_;
+  aligned_bytes own_;
+};
+
 /// Hands out consecutive pieces of a buffer, each on a cache line of its own, as offsets.
 struct arena {
   index used = 0;
