@@ -3,6 +3,7 @@
 
 #include <brg/conv/lines.hpp>
 #include <brg/gemm/operands.hpp>
+#include <brg/kernel/sliding.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -28,6 +29,7 @@ struct conv_call {
   channel_shape shape;
   task_function run_one;
   pixel_loader load;
+  const sliding_functions& sliding;
   conv_report* report;
 
   const tensor& result() const { return out.c().values; }

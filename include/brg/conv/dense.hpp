@@ -80,7 +80,7 @@ class dense_job {
     p.a.zero = {parameter(zero, s.images.begin, held[1], p.k)};
     p.a.values = {x};
     const pixel_reader reader(s, x, zero, channels, call_.s.simd);
-    const pixel_rows rows(reader, folded_);
+    const pixel_rows rows(reader, folded_, !zero && call_.filter.filter.finite);
     if (!as_matrix(s, p.a.values)) p.source = &rows, p.a.values.row = s.axes[2].pitch;
     check_product(p, {});
     use(p);

@@ -30,8 +30,17 @@ template <work_type Sum> class channel_job {
         call.out.work() != dtype::s32 && terms_ <= exact_terms)
       integers_ = folds_ = false;
     in_place_ = results_in_place(call, integers_ ? dtype::s32 : dtype_of<T>);
+    if (const sliding_function loop = sliding_loop_for(); loop && !input_.scale) {
+      slide_ = loop;
+      how_.channels = call.shape.output_channels();
+      // Sums that wait for the epilogue stay in the L1 cache.
+      const bool finishes = !in_place_ || folds_ || call.out.has_steps(0);
+      how_.width =
+          even_part(s.axes[2].outputs, finishes ? most(cpu().l1 / 2 / (how_.channels * 4), 16) : s.axes[2].outputs, 1);
+      how_.bytes = round_up(how_.channels * 4, cache_line);
+    }
     arena memory{how_.bytes};
-    weights_ = memory.take(terms_ * how_.channels * size_of<T>);
+    weights_ = memory.take(slide_ ? 0 : terms_ * how_.channels * size_of<T>);
     results_ = memory.take(in_place_ ? 0 : how_.width * how_.channels * size_of<T>);
     scales_ = memory.take(how_.channels * 4);
     bias_ = memory.take(how_.channels * 4);
@@ -53,60 +62,116 @@ template <work_type Sum> class channel_job {
       task(part_of(lines, run, item % down), part_of(w.outputs, how_.width, item / down / slabs),
            part_of(all, how_.channels, item / down % slabs), scratch);
     });
-    *call_.report = {family_name(call_.s.simd), nullptr, "channels", threads};
+    *call_.report = {family_name(call_.s.simd), nullptr, slide_ ? "sliding" : "channels", threads};
   }
 
  private:
+  /// The loop that reads the input where it lies, if there is one for this filter and layout.
+  sliding_function sliding_loop_for() const {
+    const axis& w = s_.axes[2];
+    const bool plain = call_.filter.filter.sliding_weights != nullptr &&
+                       call_.shape.inputs <= widest_sliding_group(call_.s.simd) && input_.x.column == 1 &&
+                       (one_of<Sum, s32> || !input_.zero);
+    // Its scratch holds a line of all channels.
+    const bool sized = call_.shape.output_channels() >= channel_block && call_.shape.output_channels() <= 16384 &&
+                       terms_ <= exact_terms;
+    if (!plain || !sized || w.dilation != 1 || w.stride > 2 || (w.taps != 3 && w.taps != 5 && w.taps != 7)) return {};
+    return call_.sliding[static_cast<std::size_t>(w.taps / 2 - 1)][static_cast<std::size_t>(w.stride - 1)];
+  }
+
   void task(range lines, range columns, range channels, std::byte* scratch) const {
-    const family f = call_.s.simd;
     const tensor& y = call_.result();
-    const index width = s_.axes[2].outputs, blocks = ceil_div(channels.size, channel_block);
-    line_cache<T> cache(how_, s_, call_.shape, input_, f, columns, channels, scratch);
-    const T* weights = gather_weights(channels, reinterpret_cast<T*>(scratch + weights_));
+    const index width = s_.axes[2].outputs;
+    std::optional<line_cache<T>> cache;
+    if (!slide_) cache.emplace(how_, s_, call_.shape, input_, call_.s.simd, columns, channels, scratch);
+    const T* weights = slide_ ? nullptr : gather_weights(channels, reinterpret_cast<T*>(scratch + weights_));
+    auto* zeros = reinterpret_cast<float*>(scratch);
     index image = -1;
     fold_terms terms{};
     for_each_line(s_, {lines.begin * width, lines.size * width}, [&](line_part part) {
       part.w = columns;
       const site where = site_of(s_, y.rank, part, channels.begin);
       if (std::exchange(image, part.image) != part.image) {
-        cache.start_image(image);
+        if (cache) cache->start_image(image);
+        else if (input_.zero) read(call_.s.simd, input_.zero, {image, 1}, channels, zeros, 0);
+        else std::fill_n(zeros, channels.size, 0.0F);
         if (folds_) terms = read_terms(where, channels, scratch);
       }
-      const T* const* inputs = cache.inputs_for(part.d, part.h);
-      std::byte* out = in_place_ ? address_at(y, where) : scratch + results_;
       const index stride = in_place_ ? y.strides[y.rank - 2] * where.row_step : how_.channels;
-      for (index b = 0; b < blocks; ++b)
-        for (index first = 0; first == 0 || first < terms_; first += integers_ ? exact_terms : most(terms_, 1)) {
-          channel_call<T> call{inputs + first,
-                               0,
-                               weights + (b * terms_ + first) * channel_block,
-                               integers_ ? least(exact_terms, terms_ - first) : terms_,
-                               columns.size,
-                               0,
-                               out + b * channel_block * size_of<T>,
-                               stride * size_of<T>,
-                               integers_,
-                               first > 0,
-                               nullptr,
-                               0};
-          cache.aim(call, b, part.d, part.h);
-          vectorised<channel_loop<T>>(f, call);
-        }
-      if (folds_) fold({{out, stride * 4, out, stride * 4, columns.size, channels.size}, terms, false});
+      const channel_results out{in_place_ ? address_at(y, where) : scratch + results_, stride * size_of<T>, integers_,
+                                false};
+      if (cache) multiply_cached(*cache, part, channels, weights, out);
+      else if constexpr (one_of<T, float>) multiply_in_place(part, zeros, out);
+      if (folds_) fold({{out.first, out.stride, out.first, out.stride, columns.size, channels.size}, terms, false});
       if (!in_place_ || call_.out.has_steps(0))
-        call_.out.finish(f, {out, stride, columns.size, channels.size, &where, 0, {}, {}}, 0, in_place_);
+        call_.out.finish(call_.s.simd, {out.first, stride, columns.size, channels.size, &where, 0, {}, {}}, 0,
+                         in_place_);
     });
+  }
+
+  void multiply_cached(line_cache<T>& cache, const line_part& part, range channels, const T* weights,
+                       const channel_results& out) const {
+    const T* const* inputs = cache.inputs_for(part.d, part.h);
+    const index most_terms = integers_ ? exact_terms : most(terms_, 1);
+    for (index b = 0; b * channel_block < channels.size; ++b)
+      for (index first = 0; first == 0 || first < terms_; first += most_terms) {
+        channel_call<T> call{inputs + first,
+                             0,
+                             weights + (b * terms_ + first) * channel_block,
+                             least(most_terms, terms_ - first),
+                             part.w.size,
+                             0,
+                             {out.first + b * channel_block * size_of<T>, out.stride, out.integers, first > 0},
+                             nullptr,
+                             0};
+        cache.aim(call, b, part.d, part.h);
+        vectorised<channel_loop<T>>(call_.s.simd, call);
+      }
+  }
+
+  void multiply_in_place(const line_part& part, const float* zeros, const channel_results& out) const {
+    const auto& [d, h, w] = s_.axes;
+    const matrix& x = input_.x;
+    const auto line_at = [&, depth = &d, height = &h](index at_d, index at_h) -> const std::byte* {
+      return depth->inside(at_d) && height->inside(at_h)
+                 ? x.address(part.image, 0) + x.bytes(at_d * depth->pitch + at_h * height->pitch)
+                 : nullptr;
+    };
+    const std::byte* lines[exact_terms / 3];
+    const float* taps[exact_terms / 3];
+    const index tap = call_.shape.inputs * sliding_row(how_.channels);
+    sliding_call call{lines,
+                      taps,
+                      0,
+                      w.tap_step * tap,
+                      call_.shape.inputs,
+                      x.bytes(w.pitch),
+                      w.inputs,
+                      w.input(part.w.begin, 0),
+                      part.w.size,
+                      how_.channels,
+                      zeros,
+                      out};
+    for (index t = 0; t < d.taps; ++t)
+      for (index u = 0; u < h.taps; ++u) {
+        lines[call.count] = line_at(d.input(part.d, t), h.input(part.h, u));
+        taps[call.count] =
+            call_.filter.filter.sliding_weights + ((d.tap(t) * h.kernel + h.tap(u)) * w.kernel + w.tap(0)) * tap;
+        if (lines[call.count] != nullptr) ++call.count;
+      }
+    slide_(call_.s.simd, call);
   }
 
   /// The weights of this sweep's taps, by block, term and lane.
   const T* gather_weights(range channels, T* to) const {
-    const filter_info& filter = call_.filter.filter;
     const index tap = call_.shape.inputs * channel_block,
                 block = s_.axes[0].kernel * s_.axes[1].kernel * s_.axes[2].kernel * tap;
-    const T* all = reinterpret_cast<const T*>(filter.channel_weights) + channels.begin / channel_block * block;
+    const T* all =
+        reinterpret_cast<const T*>(call_.filter.filter.channel_weights) + channels.begin / channel_block * block;
     for (index t = 0; t < s_.taps(); ++t)
-      for (index b = 0, from = s_.filter_tap(t) * tap; b * channel_block < channels.size; ++b)
-        std::copy_n(all + b * block + from, tap, to + b * terms_ * channel_block + t * tap);
+      vectorised<copy_rows>(call_.s.simd, {bytes_of(all + s_.filter_tap(t) * tap), block * size_of<T>,
+                                           bytes_of(to + t * tap), terms_ * channel_block * size_of<T>,
+                                           ceil_div(channels.size, channel_block), tap * size_of<T>});
     return to;
   }
 
@@ -144,6 +209,7 @@ template <work_type Sum> class channel_job {
   index terms_;
   channel_input input_;
   matrix late_scale_;
+  sliding_function slide_;
   bool integers_, folds_, in_place_;
   index weights_, results_, scales_, bias_, bytes_;
 };

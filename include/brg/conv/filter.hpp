@@ -61,8 +61,7 @@ class filter_packer {
         taps_ * shape_.inputs <= max_channel_terms && !t.empty()) {
       info_.form = filter_form::channels;
       info_.scaled_early = varies(b_.scale, rank_ - 1) || b_.zero_is_offset;
-      bytes_ =
-          round_up(shape_.output_channels(), channel_block) * (taps_ * shape_.inputs + 1) * (a == dtype::f64 ? 8 : 4);
+      bytes_ = sliding_row(shape_.output_channels()) * (taps_ * shape_.inputs + 1) * 8;
       return;
     }
     // So few channels would make each tap a very short K loop.
@@ -105,9 +104,12 @@ class filter_packer {
     if (36 * 4 * shape_.inputs * shape_.outputs > 4 * cpu().l2) add_winograd(2);
   }
 
-  weights pack(std::byte* memory, const settings& s) const {
+  /// A filter that is `kept` for many calls is worth a further pass, to see whether it is finite.
+  weights pack(std::byte* memory, const settings& s, bool kept = true) const {
     weights w = packer_ ? packer_->pack(memory, s) : weights{{{nullptr, b_.values.type}, {}, {}, {}}, &how_};
     w.filter = info_;
+    w.filter.finite =
+        is_integer(a_) || (packer_ && taps_ > 1 && a_ != dtype::f64 && !b_.is_quantized() && kept && is_finite(s.simd));
     if (!packer_ && a_ == dtype::f64) pack_channels<double>(memory, s.simd, w.filter);
     else if (!packer_) pack_channels<float>(memory, s.simd, w.filter);
     if (winograd_[0] != 0 || winograd_[1] != 0) pack_winograd(memory, s, w.filter);
@@ -149,7 +151,27 @@ class filter_packer {
     return t.plane(where);
   }
 
-  /// By block of output channels, tap, input channel and lane, without the zero points; then the scales.
+  bool is_finite(family f) const {
+    float held[staged_elements];
+    const float* all = held;
+    s32 largest = 0;
+    for (index i = 0; i < shape_.groups * taps_; ++i) {
+      matrix m = tap_of(b_.values, i / taps_, i % taps_);
+      index rows = shape_.inputs, columns = shape_.outputs;
+      if (m.column != 1) m = m.transposed(), std::swap(rows, columns);
+      if (rows * columns == 0) continue;
+      for_each_stage(m, rows, columns, [&](index r, index c, index height, index width) {
+        s32 own = 0;
+        read(f, m, {r, height}, {c, width}, held, width);
+        vectorised<measure_pixels>(f, &all, 1, height * width, &own);
+        largest = std::max(largest, own);
+      });
+    }
+    return largest < 0x7f800000;
+  }
+
+  /// By block of output channels, tap, input channel and lane, without the zero points; then the scales; then, if the
+  /// sliding loop could take the groups, by tap, turn and input channel.
   template <std::floating_point T> void pack_channels(std::byte* memory, family f, filter_info& info) const {
     const index all = shape_.output_channels(), terms = taps_ * shape_.inputs;
     std::memset(memory, 0, static_cast<std::size_t>(bytes_));
@@ -178,6 +200,18 @@ class filter_packer {
             to[i] = b_.zero_is_offset ? to[i] * scales[i] + zeros[i]
                                       : (to[i] - zeros[i]) * (info.scaled_early ? scales[i] : 1);
       }
+    }
+    if (const index size = shape_.inputs;
+        one_of<T, float> && size == shape_.outputs && std::has_single_bit(static_cast<std::size_t>(size))) {
+      float* to = late_scales + round_up(all, channel_block);
+      info.sliding_weights = to;
+      for (index term = 0; term < terms; ++term)
+        for (index c = 0; c < all; ++c) {
+          const index input = c & (size - 1), output = c - input + ((c + term + 1) & (size - 1));
+          to[term * sliding_row(all) + c] =
+              static_cast<float>(values[(output / channel_block * terms + (term & -size) + input) * channel_block +
+                                        output % channel_block]);
+        }
     }
     info.channel_weights = memory;
     info.channel_scales = is_scaled() && !info.scaled_early ? late_scales : nullptr;

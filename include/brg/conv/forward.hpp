@@ -38,6 +38,7 @@ inline void check_conv_shapes(const geometry& g, const tensor& x, std::span<cons
 struct conv_types {
   task_function run_one;
   pixel_loader load;
+  sliding_functions sliding;
   void (*run_channels)(const conv_call&, const sweep&);
   /// Null for types that are not summed in f32.
   void (*run_winograd)(const conv_call&, const sweep&, const kernel_info&, index outputs);
@@ -45,7 +46,7 @@ struct conv_types {
 
 template <element A> consteval conv_types conv_types_of() {
   using sum = accumulator_of<A>;
-  conv_types types{run_task<sum>, vectorised<load_pixels<A>>,
+  conv_types types{run_task<sum>, vectorised<load_pixels<A>>, sliding_loops<A>(),
                    [](const conv_call& call, const sweep& s) { channel_job<sum>(call, s).run(); }, nullptr};
   if constexpr (real<A>)
     types.run_winograd = [](const conv_call& call, const sweep& s, const kernel_info& kernel, index outputs) {
@@ -88,7 +89,7 @@ class conv_job {
           packer.add_winograd(side);
       });
     const temporary memory(packer.bytes());
-    compute(packer.pack(memory.data(), s_));
+    compute(packer.pack(memory.data(), s_, false));
   }
 
  private:
@@ -125,7 +126,7 @@ class conv_job {
          (scale && scale.column != 0 && shape.inputs > 0 && scale.column_group % shape.inputs != 0)))
       fail({"accumulator_bias needs scales that are the same for all inputs of an output; use bias, in real units"});
     conv_report report{family_name(s_.simd)};
-    const conv_call call{in_, w, out_, s_, shape, types_.run_one, types_.load, &report};
+    const conv_call call{in_, w, out_, s_, shape, types_.run_one, types_.load, types_.sliding, &report};
     const std::array offered{filter.winograd[0] != nullptr, filter.winograd[1] != nullptr};
     const kernel_info* points =
         (offered[0] || offered[1]) && s_.winograd && !in_.is_quantized() ? winograd_kernel(*w.how, s_) : nullptr;

@@ -104,24 +104,14 @@ class gradient_job {
         for_each_line(sweep_, {0, sweep_.pixels()}, [&](line_part part) {
           if (part.d == 0 && part.h == 0) cache.start_image(part.image);
           part.w = columns;
-          channel_call<float> call{cache.inputs_for(part.d, part.h),
-                                   0,
-                                   errors,
-                                   terms_,
-                                   columns.size,
-                                   0,
-                                   nullptr,
-                                   0,
-                                   false,
-                                   false,
-                                   nullptr,
-                                   0};
+          channel_call<float> call{
+              cache.inputs_for(part.d, part.h), 0, errors, terms_, columns.size, 0, {}, nullptr, 0};
           for (index c = 0; c < channels.size; c += channel_block) {
             cache.aim(call, c / channel_block, part.d, part.h);
             const window w =
                 window_at(dy_, site_of(sweep_, dy_.rank, part, channels.begin + c), columns.size, call.channels);
             read(s_.simd, w.of, w.rows, w.columns, errors, channel_block);
-            call.out = bytes_of(sums + c * terms_);
+            call.out.first = bytes_of(sums + c * terms_);
             vectorised<channel_gradient_loop>(s_.simd, call);
           }
         });

@@ -67,7 +67,7 @@ struct channel_plan {
   static constexpr index staged_pixels = 64;
 
   /// Room for the tiles of any line up to `width`.
-  index padded_width() const { return width + 13; }
+  index padded_width() const { return width + channel_overhang; }
   index parts(const axis& w) const { return shares ? least(period, w.taps) : w.taps; }
   index part_pixels(const axis& w) const {
     return padded_width() + (shares ? most(w.taps - 1, 0) / period * shift : 0);

@@ -160,7 +160,9 @@ class pixel_reader {
 /// into a converted copy of the pixels that the block touches. Tiles, and taps `folded` into K, take gathered rows.
 class pixel_rows final : public row_source {
  public:
-  pixel_rows(const pixel_reader& reader, bool folded) : row_source(folded), reader_(reader) {}
+  /// `skips` says that a product with the padding is zero whatever the weight.
+  pixel_rows(const pixel_reader& reader, bool folded, bool skips)
+      : row_source(folded), reader_(reader), skips_(skips) {}
 
   a_rows fetch(const plan& how, const product& of, range rows, const k_block& block,
                std::byte* scratch) const override {
@@ -173,7 +175,7 @@ class pixel_rows final : public row_source {
     if (by_pointers && !how.stages_a) {
       reader_.locate(rows, block.batch, false, reinterpret_cast<std::uintptr_t>(x.address(0, block.k.begin)),
                      x.bytes(1), padding, table);
-      return {{}, 0, table, rows.size};
+      return {{}, 0, table, rows.size, skips_ ? padding : nullptr};
     }
     const index pitch = (ceil_div(how.a_step, cache_line) | 1) * cache_line;
     if (const range span = by_pointers ? reader_.span(rows, block.batch) : range{};
@@ -185,7 +187,7 @@ class pixel_rows final : public row_source {
       reader_.locate(rows, block.batch, true,
                      reinterpret_cast<std::uintptr_t>(staged) + static_cast<std::uintptr_t>((1 - span.begin) * pitch),
                      pitch, staged, table);
-      return {{}, 0, table, rows.size};
+      return {{}, 0, table, rows.size, skips_ && how.a_shift == 0 ? staged : nullptr};
     }
     const bool converts = x.type->type != kernel.a_type;
     for (index i = 0; i < block.batch.size; ++i) {
@@ -202,6 +204,7 @@ class pixel_rows final : public row_source {
 
  private:
   const pixel_reader& reader_;
+  bool skips_;
 };
 
 }  // namespace brg::detail::inline BRG_ABI

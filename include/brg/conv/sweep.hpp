@@ -19,6 +19,7 @@ struct axis {
   index pitch = 0;
 
   index input(index o, index t) const { return origin + o * stride + t * dilation; }
+  index tap(index t) const { return first_tap + t * tap_step; }
   bool inside(index i) const { return i >= 0 && i < inputs; }
 
   /// Those of `count` positions `first`, `first + step` and so on that are inside the input.
@@ -51,7 +52,7 @@ struct sweep {
   index filter_tap(index t) const {
     index number = 0, scale = 1;
     for (int d = 2; d >= 0; t /= axes[d].taps, scale *= axes[d--].kernel)
-      number += (axes[d].first_tap + t % axes[d].taps * axes[d].tap_step) * scale;
+      number += axes[d].tap(t % axes[d].taps) * scale;
     return number;
   }
 };

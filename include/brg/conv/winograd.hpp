@@ -225,7 +225,10 @@ template <int Outputs> class winograd_job {
       call.a.first = addresses_from(tile_points(scratch, 0) + p * input_stride_, 0);
       call.b.first = addresses_from(filter_at(channels.begin) + p * step, 0);
       call.c = bytes_of(tile_products(scratch, 0) + p * product_stride_);
-      call.ahead = {p + 1 < points ? filter_at(channels.begin) + (p + 1) * step : filter_at(next_channel), panel, step};
+      // A filter that stays in the caches needs no fetching, and the tiles run faster without.
+      if (points * step * ceil_div(task_channels_, panel_width()) > 2 * cpu().l2)
+        call.ahead = {p + 1 < points ? filter_at(channels.begin) + (p + 1) * step : filter_at(next_channel), panel,
+                      step};
       kernel_.run(call);
     }
   }

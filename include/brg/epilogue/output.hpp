@@ -31,9 +31,9 @@ inline constexpr index pass_columns = 384;
 
 /// Calls `body(block)` for the passes that make up `all`.
 template <work_type T, std::invocable<step_block&> Body>
-BRG_INLINE void for_each_pass(const step_block& all, int rank, const Body& body) {
+BRG_INLINE void for_each_pass(const step_block& all, int rank, const Body& body, index columns = pass_columns) {
   constexpr index elements = pass_bytes / size_of<T>;
-  const index width = even_part(all.columns, most(pass_columns, round_down(elements / most(all.rows, 1), 16)), 16);
+  const index width = even_part(all.columns, most(columns, round_down(elements / most(all.rows, 1), 16)), 16);
   const index height = elements / width;
   site where = *all.where;
   for (index r = 0; r < all.rows; r += height)
@@ -124,6 +124,9 @@ class output {
   std::span<const step_ref> steps() const { return steps_; }
   bool has_steps(std::size_t first) const { return first < steps_.size(); }
 
+  bool is_by_columns(const site& where) const {
+    return c_.values.strides[where.row_dim] == 1 && c_.values.strides[where.column_dim] > 1;
+  }
   bool uses_coordinates() const { return std::ranges::any_of(steps_, &step_ref::uses_coordinates); }
   /// Calls `body(tensor)` for all that `finish` reads or writes.
   template <std::invocable<const tensor&> Body> void for_each_tensor(const Body& body) const {
@@ -165,7 +168,7 @@ class output {
     const operand& c = self.c_;
     block_reader<T> reader, old_reader;
     alignas(cache_line) T old[pass_bytes / sizeof(T)];
-    for_each_pass<T>(all, c.values.rank, [&](step_block& block) BRG_LAMBDA {
+    const auto pass = [&](step_block& block) BRG_LAMBDA {
       const site& where = *block.where;
       for (const step_ref& step : self.steps_.subspan(first)) {
         if (step.before_scales) continue;
@@ -185,7 +188,8 @@ class output {
         if (c.is_quantized()) reader.template apply_parameters<quantize_step>(f, c, block);
       const window w = window_at(c.values, where, block.rows, block.columns);
       write(f, w.of, w.rows, w.columns, static_cast<T*>(block.data), block.stride);
-    });
+    };
+    for_each_pass<T>(all, c.values.rank, pass, self.is_by_columns(*all.where) ? 32 : pass_columns);
   }
 
   const operand& c_;

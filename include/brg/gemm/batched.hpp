@@ -24,7 +24,8 @@ class gemm_job {
     const index m = c_.extents[row], n = c_.extents[column];
     const bool by_columns = n > 1 && c_.strides[column] != 1 && (c_.strides[row] == 1 || m == 1) && m > 1;
     const bool narrow =
-        n <= narrow_columns && m > 2 * n && a_.values.strides[column] == 1 && a_.values.extents[column] >= 64 + 4 * n;
+        n <= (bits_in(a.values.type->type) == 8 && !is_integer(a.values.type->type) ? 4 : narrow_columns) &&
+        m > 2 * n && a_.values.strides[column] == 1 && a_.values.extents[column] >= 64 + 4 * n;
     const bool long_vector = n == 1 && m > 1 && a_.values.strides[row] == 1;
     const bool wide = m <= narrow_columns && n > 2 * m && b_->values.strides[row] == 1;
     if (b.panel != 0 || a.is_quantized() || b.is_quantized() || out.accumulator_bias() != nullptr ||

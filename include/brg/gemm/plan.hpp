@@ -94,6 +94,8 @@ class planner {
   index column_unit() const {
     return kernel_.kind == loop::dot ? 8 * kernel_.columns() : std::lcm(kernel_.columns(), panel_width());
   }
+  /// An output that is stored by columns wants its chunks tall.
+  index widest() const { return p_.out->is_by_columns(p_.origin) && !few_rows() ? 128 : most_columns; }
   bool few_rows() const { return p_.m <= 4 * kernel_.rows; }
   bool b_is_row_major() const {
     return p_.b.panel == 0 && p_.columns == nullptr && kernel_.kind != loop::dot &&
@@ -133,12 +135,11 @@ class planner {
       depth = cpu().l2 / 4 / (least(p_.m, 16) * a_size);
       b_bytes = depth * most_columns * 8;
     } else if (few_rows() && b_is_row_major() && p_.n > 4 * unit) {
-      // B's rows are read from end to end, few enough at a time for the hardware to follow them.
-      depth = most(16, kernel_.k_step);
-    } else if (few_rows() && (plan_.packs_b || plan_.widens_b)) {
-      // What is converted for so few strips should stay in the L1 cache.
-      b_bytes = cpu().l1 / 2;
-      depth = least(depth, most(128, b_bytes * 8 / b_bits / unit));
+      // B's rows are read from end to end. At the pace of memory, the hardware can follow only a few at a time.
+      depth = most(p_.m <= 4 ? 8 : 64, kernel_.k_step);
+    } else if (2 * p_.m <= kernel_.rows && !plan_.packs_b && !plan_.widens_b) {
+      // One strip reads each weight once, so no block of B need stay in a cache.
+      b_bytes = depth * most_columns * 8;
     }
     if (tight) {
       b_bytes = budget_ / (plan_.dequantizes ? 8 : 4);
@@ -160,7 +161,7 @@ class planner {
     const index k = plan_.padded(least(plan_.depth, most(p_.k, 1)));
     plan_.batch = plan_.group != 0 || p_.k > plan_.depth ? 1 : even_part(p_.count, most(depth / k, 1), 1);
     const index columns = b_bytes * 8 / b_bits / (k * plan_.batch);
-    plan_.block_columns = most(round_down(least(columns, tight ? 2 * unit : most_columns), unit), unit);
+    plan_.block_columns = most(round_down(least(columns, tight ? 2 * unit : widest()), unit), unit);
     plan_.a_step = k * a_size;
     plan_.a_stride = (ceil_div(plan_.a_step * plan_.batch, cache_line) | 1) * cache_line;
     plan_.packed_panel = panel_stride(b_, panel_bytes(b_, k) * plan_.batch);

@@ -46,6 +46,13 @@
 
 namespace brg::detail::inline BRG_ABI {
 
+/// Returns `p` such that the compiler knows nothing of it, and so addresses from it with constants instead of keeping a
+/// register for each address.
+template <class T> [[gnu::always_inline]] inline T* as_base(T* p) {
+  asm("" : "+r"(p));
+  return p;
+}
+
 /// Tells the core that this thread is waiting in a loop.
 [[gnu::always_inline]] inline void spin_pause() {
 #if defined(BRG_X64)

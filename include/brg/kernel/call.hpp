@@ -33,6 +33,8 @@ struct a_rows {
   /// If set, row `r` of matrix `i` is `first.base` bytes after `table[i * table_stride + r]`. Not for the tile loop.
   const std::byte* const* table = nullptr;
   index table_stride = 0;
+  /// An entry of the table whose row adds nothing to any sum, if there is one.
+  const std::byte* zeros = nullptr;
 
   BRG_INLINE const std::byte* row(index i, index r) const {
     return table != nullptr ? table[i * table_stride + r] + first.base : first[i] + r * stride;
@@ -91,6 +93,8 @@ struct tuning {
   int prefetch_b = 0;
   bool prefetch_c = false;
   int prefetch_c_in_loop = 0;
+  /// There is one matrix in the batch, its rows are evenly spaced, and there is no lookahead.
+  bool plain = false;
   bool lookahead = true;
   bool decode = false;
   bool dot = false;

@@ -8,81 +8,93 @@ namespace brg::detail::inline BRG_ABI {
 
 inline constexpr index channel_block = 16;
 
+/// Where a line's sums go. Pixels are `stride` bytes apart.
+struct channel_results {
+  std::byte* first;
+  index stride;
+  /// The sums are whole numbers, to be stored as s32, or added to those already there.
+  bool integers, accumulate;
+};
+
 /// `out[p][c] = sum over i of inputs[i][offset + p][c] * weights[i][c]`. Inputs are padded to whole tiles.
 template <std::floating_point T> struct channel_call {
   const T* const* inputs;
   index offset;
   const T* weights;
   index terms, pixels, channels;
-  std::byte* out;
-  index out_stride;
-  /// The sums are whole numbers, to be stored as s32, or added to those already there.
-  bool to_integers, accumulate;
+  channel_results out;
   /// The input that is wanted next: a cache line for each pixel.
   const std::byte* ahead;
   index ahead_stride;
 };
 
-/// The tile for a line of `pixels`: few sizes, to compile quickly, of which each fits sixteen registers.
-constexpr index channel_tile(index pixels) {
-  const index even = even_part(pixels, 14, 1);
-  return even <= 4 ? 4 : even <= 8 ? 8 : even <= 12 ? 12 : 14;
+/// Stores `sums[p * Vectors + v]` as vector `v` of pixel `p`, as far as there are `pixels` and `lanes`.
+template <int Vectors, simd_tag S, std::floating_point T, int Count>
+BRG_INLINE void store_pixels(const channel_results& to, vec<S, T> (&sums)[Count], std::byte* out, index pixels,
+                             index lanes) {
+  using V = vec<S, T>;
+  if constexpr (one_of<T, float>) {
+    if (to.integers) {
+      BRG_UNROLL
+      for (int i = 0; i < Count; ++i) sums[i] = sums[i].template to<s32>().template as<float>();
+    }
+  }
+  if (lanes >= Vectors * V::size && !to.accumulate) {
+    BRG_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      if (i > 0 && i % Vectors == 0) {
+        if (i / Vectors == pixels) return;
+        out = as_base(out + to.stride);
+      }
+      sums[i].store(out + i % Vectors * S::vector_bytes);
+    }
+    return;
+  }
+  T held[Count * V::size];
+  BRG_UNROLL
+  for (int i = 0; i < Count; ++i) sums[i].store(held + i * V::size);
+  for (index p = 0; p < least(pixels, Count / Vectors); ++p, out += to.stride)
+    for (index lane = 0; lane < least(lanes, Vectors * V::size); lane += V::size) {
+      V sum = V::load(held + p * Vectors * V::size + lane);
+      if (to.accumulate)
+        sum = (sum.template as<u32>() + V::load(out + lane * size_of<T>, lanes - lane).template as<u32>())
+                  .template as<T>();
+      sum.store(out + lane * size_of<T>, lanes - lane);
+    }
 }
+
+/// The most pixels that a tile reads past the end of its line.
+inline constexpr index channel_overhang = 13;
 
 template <std::floating_point T> struct channel_loop {
   template <simd_tag S> BRG_INLINE static void run(const channel_call<T>& given) {
+    // Neighbouring loads go to neighbouring addresses, which a cache can serve in the same cycle.
+    constexpr int vectors = static_cast<int>(least(channel_block / vec<S, T>::size, 2)), pixels = 14 / vectors;
     const channel_call<T> call = given;
-    switch (channel_tile(call.pixels)) {
-      case 4: return line<S, 4>(call);
-      case 8: return line<S, 8>(call);
-      case 12: return line<S, 12>(call);
-      default: return line<S, 14>(call);
-    }
+    if (even_part(call.pixels, pixels, 1) <= 8 / vectors) line<S, 8 / vectors, vectors>(call);
+    else line<S, pixels, vectors>(call);
   }
 
-  template <simd_tag S, int Pixels> BRG_INLINE static void line(const channel_call<T>& call) {
+  template <simd_tag S, int Pixels, int Vectors> BRG_INLINE static void line(const channel_call<T>& call) {
     using V = vec<S, T>;
     for (index first = 0; first < call.pixels; first += Pixels) {
       for (index p = 0; call.ahead != nullptr && p < Pixels; ++p)
         __builtin_prefetch(call.ahead + (first + p) * call.ahead_stride, 0, 2);
-      for (index lane = 0; lane < call.channels; lane += V::size) {
-        V sums[Pixels];
+      for (index lane = 0; lane < call.channels; lane += Vectors * V::size) {
+        V sums[Pixels * Vectors];
         BRG_UNROLL
-        for (int p = 0; p < Pixels; ++p) sums[p] = T{0};
-        for (index i = 0; i < call.terms; ++i) {
-          const V weight = V::load(call.weights + i * channel_block + lane);
-          const T* x = call.inputs[i] + (call.offset + first) * channel_block + lane;
+        for (V& sum : sums) sum = T{0};
+        const T* weights = call.weights + lane;
+        for (index i = 0; i < call.terms; ++i, weights += channel_block) {
+          const T* x = as_base(call.inputs[i] + (call.offset + first) * channel_block + lane);
           BRG_UNROLL
-          for (int p = 0; p < Pixels; ++p) sums[p] = fma(V::load(x + p * channel_block), weight, sums[p]);
+          for (int j = 0; j < Pixels * Vectors; ++j)
+            sums[j] = fma(V::load(x + j / Vectors * channel_block + j % Vectors * V::size),
+                          V::load(weights + j % Vectors * V::size), sums[j]);
         }
-        store<S>(call, sums, call.out + first * call.out_stride + lane * size_of<T>, call.pixels - first,
-                 call.channels - lane);
+        store_pixels<Vectors>(call.out, sums, call.out.first + first * call.out.stride + lane * size_of<T>,
+                              call.pixels - first, call.channels - lane);
       }
-    }
-  }
-
-  template <simd_tag S, int Pixels>
-  BRG_INLINE static void store(const channel_call<T>& call, vec<S, T> (&sums)[Pixels], std::byte* out, index pixels,
-                               index lanes) {
-    using V = vec<S, T>;
-    if constexpr (one_of<T, float>) {
-      if (call.to_integers) {
-        BRG_UNROLL
-        for (int p = 0; p < Pixels; ++p) sums[p] = sums[p].template to<s32>().template as<float>();
-      }
-    }
-    if (pixels >= Pixels && lanes >= V::size && !call.accumulate) {
-      BRG_UNROLL
-      for (int p = 0; p < Pixels; ++p, out += call.out_stride) sums[p].store(out);
-      return;
-    }
-    T held[Pixels * V::size];
-    BRG_UNROLL
-    for (int p = 0; p < Pixels; ++p) sums[p].store(held + p * V::size);
-    for (index p = 0; p < least(pixels, Pixels); ++p, out += call.out_stride) {
-      V sum = V::load(held + p * V::size);
-      if (call.accumulate) sum = (sum.template as<u32>() + V::load(out, lanes).template as<u32>()).template as<T>();
-      sum.store(out, lanes);
     }
   }
 };
@@ -107,7 +119,7 @@ struct channel_gradient_loop {
           BRG_UNROLL
           for (int i = 0; i < tile; ++i) sums[i] = fma(floats<S>::load(x[i] + at), weight, sums[i]);
         }
-        float* out = reinterpret_cast<float*>(call.out) + first * channel_block + lane;
+        float* out = reinterpret_cast<float*>(call.out.first) + first * channel_block + lane;
         BRG_UNROLL
         for (int i = 0; i < tile; ++i)
           if (first + i < call.terms)

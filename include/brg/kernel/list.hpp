@@ -33,11 +33,15 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
   static constexpr bool can_decode =
       widens && (one_of<typename native::b_type, float> || (one_of<typename native::b_type, s16> && int8<B>));
 
-  using dot = only_if<
-      !scalable && reads_columns<native, B>,
-      for_rows<1, dot_rows, kernel<Isa, A, B, block<4, std::min(6, (native::registers - 1) / 5)>, dot_products>>>;
+  /// Loading B costs little beside multiplying it. Otherwise it is widened in registers for one strip only.
+  static constexpr bool cheap = !fp8<B> && !one_of<B, f4_e2m1>;
+
+  using dot = only_if<!scalable && reads_columns<native, B>,
+                      for_rows<1, cheap ? dot_rows : 4,
+                               kernel<Isa, A, B, block<4, std::min(6, (native::registers - 1) / 5)>, dot_products>>>;
   using decode =
-      only_if<!scalable && can_decode, for_rows<1, decode_rows, kernel<Isa, A, B, block<4, columns>, decode_b>>>;
+      only_if<!scalable && can_decode,
+              for_rows<1, cheap && !one_of<B, f16> ? decode_rows : 4, kernel<Isa, A, B, block<4, columns>, decode_b>>>;
   using few_rows = decltype(dot{} + decode{});
   using outer = kernels<kernel<Isa, A, B, block<rows, columns>, prefetch_c>>;
   using all = decltype(few_rows{} + outer{});

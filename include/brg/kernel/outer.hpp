@@ -16,7 +16,7 @@ template <simd_tag S, element B, class Compute> struct decoding_atom : atom<S, C
 
   BRG_INLINE static void decode(reg& r, const std::byte* p, int part, const float* zeros) {
     if constexpr (one_of<Compute, s16>) r = byte_pair<B>(words<S>::load(p), part);
-    else if constexpr (integer<B>) r = value_at<B>(words<S>::load(p), part) - reg::load(zeros);
+    else if constexpr (integer<B>) r = value_less<B>(words<S>::load(p), part, reg::load(zeros));
     else r = value_at<B>(words<S>::load(p), part);
   }
 };
@@ -45,6 +45,8 @@ struct strip {
   /// Where this strip's share of the lookahead starts, and how far it moves with each prefetch.
   const std::byte* ahead;
   index pace;
+  /// Bytes from a tile of C to the one that is prefetched meanwhile.
+  index c_ahead = 0;
 };
 
 /// Tiles of `Rows` x `Vectors` registers. In an `Edge` tile the last register may be partly outside C. `Aligned` says
@@ -58,6 +60,24 @@ struct outer_tiles {
   static constexpr int per_line = static_cast<int>(most(cache_line / (Atom::min_lanes * word), 1));
 
   template <class S> BRG_INLINE static void run(const kernel_call& call, const strip& s) {
+    if constexpr (Tune.plain) {
+      // A copy that says so, and that the stores to C cannot change, lets the compiler set up a tile in a few steps.
+      const kernel_call plain{0,
+                              0,
+                              call.k,
+                              1,
+                              {addresses_from(call.a.first[0], 0), call.a.stride},
+                              {addresses_from(call.b.first[0], 0), call.b.stride, call.b.panel},
+                              call.c,
+                              call.c_stride,
+                              call.accumulate};
+      tiles(plain, strip(s));
+    } else {
+      tiles(call, s);
+    }
+  }
+
+  BRG_INLINE static void tiles(const kernel_call& call, const strip& s) {
     for (index column = s.column; column < s.end; column += Vectors * Atom::lanes()) {
       if constexpr (scalable_atom<Atom>) {
         Atom::template with_sums<Rows, Vectors>([&](auto& sums) BRG_LAMBDA { tile(call, s, column, sums); });
@@ -79,17 +99,16 @@ struct outer_tiles {
                             : (within + v * lanes) / width * call.b.panel + (within + v * lanes) % width * word;
     std::byte* c = call.c + s.row * call.c_stride + column * word;
     if constexpr (Tune.prefetch_c && !Edge) {
-      // A short K loop ends before its own tile could arrive, so it asks for a later one.
-      const index later = call.k * call.count < 64 * Atom::k_step ? 4 * cache_line : 0;
+      const std::byte* row = c + s.c_ahead;
       BRG_UNROLL
-      for (int r = 0; r < Rows; ++r) prefetch_row(c + r * call.c_stride + later);
+      for (int r = 0; r < Rows; ++r, row += call.c_stride) prefetch_row(row = as_base(row));
     }
     const std::byte* ahead = s.ahead + panel * call.ahead.panel;
     const index steps = static_cast<index>(static_cast<std::size_t>(call.k) / Atom::k_step), stride = call.b.stride;
     clear(sums);
     for (index i = 0; i < call.count; ++i) {
       const std::byte* a[Rows];
-      rows_of_a(call.a, i, s.row, a);
+      if (!rows_of_a(call.a, i, s.row, a)) continue;
       const std::byte* b = call.b.first[i] + panel * call.b.panel;
       const float* zeros = nullptr;
       index at = 0;
@@ -164,27 +183,32 @@ struct outer_tiles {
     BRG_UNROLL
     for (int v = 0; v < Vectors; v += per_line) {
       if (Tune.prefetch_b > 0) __builtin_prefetch(b + offsets[v] + Tune.prefetch_b * stride);
-      if (Tune.lookahead && u % 2 == 0)
+      if (Tune.lookahead && !Tune.plain && u % 2 == 0)
         __builtin_prefetch(ahead + v * Atom::min_lanes / 16 * ahead_panel + v * Atom::min_lanes % 16 * word, 0, 2);
     }
     if (u % 2 == 0) ahead += pace;
   }
 
+  /// The last byte of each line's worth: in a row that straddles lines, the tile before has fetched the first.
   BRG_INLINE static void prefetch_row(const std::byte* c) {
     BRG_UNROLL
-    for (int v = 0; v < Vectors; v += per_line) __builtin_prefetch(c + v * Atom::lanes() * word, 1);
-    __builtin_prefetch(c + Vectors * Atom::lanes() * word - 1, 1);
+    for (int v = Vectors; v > 0; v -= per_line) __builtin_prefetch(c + v * Atom::lanes() * word - 1, 1);
   }
 
-  BRG_INLINE static void rows_of_a(const a_rows& all, index i, index row, const std::byte* (&a)[Rows]) {
+  /// Returns false if the rows are all zeros that may be skipped.
+  BRG_INLINE static bool rows_of_a(const a_rows& all, index i, index row, const std::byte* (&a)[Rows]) {
     if (all.table != nullptr) {
+      const std::byte* const* entries = all.table + i * all.table_stride + row;
+      if (!scales_groups<Atom> && entries[0] == all.zeros && std::count(entries, entries + Rows, all.zeros) == Rows)
+        return false;
       BRG_UNROLL
-      for (int r = 0; r < Rows; ++r) a[r] = all.row(i, row + r);
+      for (int r = 0; r < Rows; ++r) a[r] = entries[r] + all.first.base;
     } else {
       a[0] = all.row(i, row);
       BRG_UNROLL
       for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + all.stride;
     }
+    return true;
   }
 
   template <std::invocable<int, int> Body> BRG_INLINE static void for_each_sum(const Body& body) {
@@ -197,16 +221,19 @@ struct outer_tiles {
   }
 
   BRG_INLINE static void store(reg (&sums)[Rows][Vectors], std::byte* c, index stride, index last, bool accumulate) {
+    std::byte* row = c;
     if (accumulate)
       for_each_sum([&](int r, int v) BRG_LAMBDA {
         reg old;
-        if (Edge && v == Vectors - 1) Atom::load(old, c + r * stride + v * Atom::lanes() * word, last);
-        else Atom::load(old, c + r * stride + v * Atom::lanes() * word);
+        if (r > 0 && v == 0) row = as_base(row + stride);
+        if (Edge && v == Vectors - 1) Atom::load(old, row + v * Atom::lanes() * word, last);
+        else Atom::load(old, row + v * Atom::lanes() * word);
         Atom::add(sums[r][v], old);
       });
     for_each_sum([&](int r, int v) BRG_LAMBDA {
-      if (Edge && v == Vectors - 1) Atom::store(c + r * stride + v * Atom::lanes() * word, sums[r][v], last);
-      else Atom::store(c + r * stride + v * Atom::lanes() * word, sums[r][v]);
+      if (r > 0 && v == 0) c = as_base(c + stride);
+      if (Edge && v == Vectors - 1) Atom::store(c + v * Atom::lanes() * word, sums[r][v], last);
+      else Atom::store(c + v * Atom::lanes() * word, sums[r][v]);
     });
   }
 };
@@ -217,6 +244,9 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
   static void run(const kernel_call& call) {
     const index width = Vectors * Atom::lanes();
     strip s{0, 0, 0, call.ahead.first, 0};
+    // A short K loop ends before its own tile of C could arrive, so it asks for the one below.
+    if (call.k * call.count < 64 * Atom::k_step) s.c_ahead = Rows * call.c_stride;
+
     index share = 0;
     if (s.ahead == nullptr) {
       s.ahead = call.b.first[0];
@@ -256,16 +286,19 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
   static consteval int wide_factor(int rows) {
     for (const int factor : {4, 2})
       if (rows * factor <= Rows && Vectors * factor <= 8 &&
-          registers_for<Atom>(rows, Vectors * factor) <= Atom::registers)
+          registers_for<Atom>(rows, Vectors * factor) + (parts_of<Atom>() > 2 ? Vectors * factor : 0) <=
+              Atom::registers)
         return factor;
     return 1;
   }
 
   /// Only the full tile is unrolled as asked: that is where the time goes, and the others are many to compile.
-  template <int R, int V, bool Edge, shared Loads = shared::none> static consteval function version() {
+  template <int R, int V, bool Edge, shared Loads = shared::none, bool Plain = false>
+  static consteval function version() {
     constexpr tuning tune = [] {
       tuning t = Tune;
       if (Edge) return tuning{.unroll = 1};
+      t.plain = Plain;
       t.unroll = decodes<Atom> ? 1 : R < Rows ? std::min(t.unroll, 2) : t.unroll;
       t.shared_loads = Loads;
       t.lookahead = t.lookahead && !scalable_atom<Atom>;
@@ -283,6 +316,8 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
                : wanted == shared::b ? version<Rows, Vectors, false, shared::b>()
                                      : version<Rows, Vectors, false, shared::both>();
     }
+    if (rows == Rows && call.count == 1 && call.a.table == nullptr && call.ahead.first == nullptr)
+      return version<Rows, Vectors, false, shared::none, !decodes<Atom>>();
     return of_height.full;
   }
 

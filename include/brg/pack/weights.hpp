@@ -22,8 +22,10 @@ struct filter_info {
   index groups = 1;
   /// The channel-wise form, without its zero points. Its scales are in the weights if `scaled_early`.
   const std::byte* channel_weights = nullptr;
-  const float* channel_scales = nullptr;
+  const float *sliding_weights = nullptr, *channel_scales = nullptr;
   bool scaled_early = false;
+  /// Every weight is known to be finite, so taps that meet only padding can be left out.
+  bool finite = false;
   /// Transformed for Winograd's small and large tile, and the exponent of the largest tap.
   std::array<const std::byte*, 2> winograd{};
   int largest_exponent = 0;

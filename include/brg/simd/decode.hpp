@@ -61,8 +61,8 @@ template <element T, simd_tag S> BRG_INLINE floats<S> value_at(const words<S>& x
   } else if constexpr (one_of<T, f8_e4m3>) {
     // One bit further down it is an f16 of 1/256 the value. Only the NaN code carries into the exponent's top bit.
     const words<S> high = j % 2 == 0 ? x << 8 : x;
-    const words<S> code = high >> 1 & 0x3f803f80U;
-    return f16_half(code | ((code + 0x00800080U) & 0x40004000U) | (high & 0x80008000U), j / 2) * 256.0F;
+    const words<S> code = (high.template as<s16>() >> 1).template as<u32>() & 0xbf80bf80U;
+    return f16_half(code | ((code + 0x00800080U) & 0x40004000U), j / 2) * 256.0F;
   } else if constexpr (one_of<T, e8m0>) {
     const ints<S> code = integer_at<u8>(x, j);
     return (code << 23 | (((code == 0) | (code == 255)) & 0x400000)).template as<float>();
@@ -77,6 +77,19 @@ template <element T, simd_tag S> BRG_INLINE floats<S> value_at(const words<S>& x
   } else {
     return integer_at<T>(x, j).template to<float>();
   }
+}
+
+/// Integer `j` of each word, less `zero`. It is converted where it lies in the word and then scaled down, because fewer
+/// of a core's units can shift than can mask and multiply. Flipping the sign bits makes signed ones unsigned.
+template <small_integer T, simd_tag S>
+BRG_INLINE floats<S> value_less(const words<S>& x, int j, const floats<S>& zero) {
+  constexpr int bits = bits_of<T>, last = 32 / bits - 1;
+  constexpr u32 mask = (1U << bits) - 1, sign = std::numeric_limits<T>::is_signed ? 1U << (bits - 1) : 0;
+  const words<S> codes = x ^ (0xffffffffU / mask * sign);
+  const floats<S> origin = sign == 0 ? zero : zero + static_cast<float>(sign);
+  const floats<S> value =
+      (j == last ? codes >> bits * j : codes & mask << bits * j).template as<s32>().template to<float>();
+  return j == 0 || j == last ? value - origin : fma(value, 1.0F / static_cast<float>(1U << bits * j), -origin);
 }
 
 /// Bytes 0 and 2 (`half` 0) or 1 and 3 (`half` 1) of each word, each extended to 16 bits.

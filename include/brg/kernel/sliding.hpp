@@ -1,0 +1,122 @@
+// The channel-wise loop for the usual filters, straight from the caller's input. A line of the filter stays in
+// registers, and each input is loaded and converted once for all the taps of that line that meet it.
+//
+// A narrow group takes a turn for each of its channels. In each, every lane multiplies its own input channel, and
+// between turns the sums move one lane down within their group, so that each meets all inputs and ends in its own lane.
+#pragma once
+
+#include <brg/kernel/channels.hpp>
+
+namespace brg::detail::inline BRG_ABI {
+
+/// One line of outputs, for at least a vector of channels. Strides are in bytes.
+struct sliding_call {
+  /// The input lines that are not padding, and for each the weights of its first tap. A tap has a `sliding_row` for
+  /// each turn, and the next is `tap_step` elements on.
+  const std::byte* const* lines;
+  const float* const* weights;
+  index count, tap_step;
+  /// Input and output channels in a group: a power of two.
+  index group;
+  index pitch, inputs;
+  /// The input that the first output starts on. It is negative in the padding.
+  index first;
+  index outputs, channels;
+  /// For integer inputs.
+  const float* zeros;
+  channel_results out;
+};
+
+/// An odd number of cache lines keeps the weights of one vector in different sets.
+BRG_INLINE constexpr index sliding_row(index channels) { return (ceil_div(channels, 16) | 1) * 16; }
+
+using sliding_function = simd_function<const sliding_call&>;
+/// For 3, 5 and 7 taps, and strides 1 and 2.
+using sliding_functions = std::array<std::array<sliding_function, 2>, 3>;
+
+template <element X, int Taps, int Stride> struct sliding_loop {
+  /// Enough sums to hide their latency, leaving registers for the taps.
+  static constexpr int pixels = Taps < 7 ? 8 : 7;
+  static constexpr int reach = (pixels - 1) * Stride + Taps;
+
+  template <simd_tag S> BRG_INLINE static void run(const sliding_call& given) {
+    const sliding_call call = given;
+    const index width = even_part(call.outputs, pixels, 1);
+    for (index done = 0; done < call.outputs; done += width) {
+      const index first = call.first + done * Stride;
+      if (first >= 0 && first + reach <= call.inputs) tiles<S, false>(call, done, least(width, call.outputs - done));
+      else tiles<S, true>(call, done, least(width, call.outputs - done));
+    }
+  }
+
+  /// An `Edge` tile leaves out the inputs that are padding.
+  template <simd_tag S, bool Edge> BRG_INLINE static void tiles(const sliding_call& call, index done, index outputs) {
+    constexpr index lanes = floats<S>::size;
+    const index first = call.first + done * Stride, begin = most(-first, 0);
+    const index end = least(call.inputs - first, (outputs - 1) * Stride + Taps), start = (first + begin) * call.pitch;
+    // The last vector starts early instead of being short.
+    for (index next = 0; next < call.channels; next += lanes) {
+      const index c = least(next, call.channels - lanes);
+
+      floats<S> sums[pixels], zero = 0.0F;
+      if constexpr (integer<X>) zero = floats<S>::load(call.zeros + c);
+      BRG_UNROLL
+      for (floats<S>& sum : sums) sum = 0.0F;
+      for (index i = 0, turn = 0; call.count > 0; ++i) {
+        if (i == call.count) {
+          if (++turn == call.group) break;
+          rotate<S>(sums, call.group);
+          i = 0;
+        }
+        floats<S> taps[Taps];
+        BRG_UNROLL
+        for (int t = 0; t < Taps; ++t)
+          taps[t] = floats<S>::load(call.weights[i] + t * call.tap_step + turn * sliding_row(call.channels) + c);
+        const std::byte* p = call.lines[i] + start + c * size_of<X>;
+        BRG_UNROLL
+        for (int j = 0; j < reach; ++j) {
+          if (Edge && j < begin) continue;
+          if (Edge && j >= end) break;
+          const floats<S> x = integer<X> ? load_floats<S, X>(p) - zero : load_floats<S, X>(p);
+          p = as_base(p + call.pitch);
+          BRG_UNROLL
+          for (int t = 0; t < Taps; ++t)
+            if (j >= t && (j - t) % Stride == 0 && (j - t) / Stride < pixels)
+              S::multiply_add(sums[(j - t) / Stride], x, taps[t]);
+        }
+      }
+      store_pixels<1>(call.out, sums, call.out.first + done * call.out.stride + c * 4, outputs, lanes);
+    }
+  }
+
+  template <simd_tag S> BRG_INLINE static void rotate(floats<S> (&sums)[pixels], index group) {
+    if constexpr (permutes<S>) {
+      static constexpr u32 numbers[]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+      const words<S> lane = words<S>::load(numbers), within = static_cast<u32>(group - 1),
+                     next = (lane & ~within) | ((lane + 1U) & within);
+      BRG_UNROLL
+      for (floats<S>& sum : sums) {
+        float held[floats<S>::size];
+        sum.store(held);
+        sum = S::permute(held, next);
+      }
+    }
+  }
+};
+
+/// The widest group that the loop takes.
+inline index widest_sliding_group(family f) {
+  return [f]<simd_tag... S>(type_list<S...>) {
+    return std::array{(permutes<S> ? floats<S>::size : 1)...}[static_cast<std::size_t>(f)];
+  }(families{});
+}
+
+template <element X> consteval sliding_functions sliding_loops() {
+  if constexpr (one_of<X, double>) return {};
+  else
+    return {{{vectorised<sliding_loop<X, 3, 1>>, vectorised<sliding_loop<X, 3, 2>>},
+             {vectorised<sliding_loop<X, 5, 1>>, vectorised<sliding_loop<X, 5, 2>>},
+             {vectorised<sliding_loop<X, 7, 1>>, {}}}};
+}
+
+}  // namespace brg::detail::inline BRG_ABI
