@@ -55,20 +55,33 @@ class executor_ref {
 /// Operands that other cores read at the same time.
 enum class shared : char { none, a, b, both };
 
+/// A value that may be left unset. Unlike std::optional it is always initialised, so GCC finds nothing to warn of.
+template <std::regular T> class setting {
+ public:
+  setting() = default;
+  BRG_INLINE constexpr setting(T value) : value_(value), set_(true) {}
+  BRG_INLINE constexpr bool has_value() const { return set_; }
+  BRG_INLINE constexpr T value_or(T fallback) const { return set_ ? value_ : fallback; }
+
+ private:
+  T value_{};
+  bool set_ = false;
+};
+
 /// A field left unset comes from the thread's `scoped_options`, and then from the environment.
 struct options {
   /// The most threads to use; 0 is unset (`BRG_NUM_THREADS`).
   int threads = 0;
   /// The highest tag to use (`BRG_MAX_ISA`).
-  std::optional<isa_level> max_isa = {};
+  setting<isa_level> max_isa = {};
   /// Print a line on standard error for the call (`BRG_VERBOSE`).
-  std::optional<bool> verbose = {};
+  setting<bool> verbose = {};
   /// False keeps 3 x 3 convolutions from Winograd's method, whose error follows the largest values of a window.
-  std::optional<bool> winograd = {};
+  setting<bool> winograd = {};
   /// Runs the work in place of the built-in pool.
   executor_ref executor = {};
   /// Advice that changes no result: kernels read these operands with MOVRS where the CPU has it.
-  std::optional<shared> read_shared = {};
+  setting<shared> read_shared = {};
 };
 
 namespace detail {
@@ -139,7 +152,7 @@ inline settings resolve(const options& given) {
   s.verbose = given.verbose.value_or(s.verbose);
   s.winograd = given.winograd.value_or(s.winograd);
   s.read_shared = given.read_shared.value_or(s.read_shared);
-  if (given.max_isa) set_cap(s, *given.max_isa);
+  if (given.max_isa.has_value()) set_cap(s, given.max_isa.value_or(s.cap));
   return s;
 }
 

@@ -109,7 +109,7 @@ template <class T>
 concept packable = dense_operand<T> || nested_matrix<T>;
 
 template <element A, element B> consteval void check_pairing() {
-  static_assert(pairing<A, B>, "brg: these types of A and B cannot be multiplied; see the table in docs/types.md");
+  static_assert(pairing<A, B>, "brg: these types of A and B cannot be multiplied; see the table in docs/gemm.md");
 }
 
 /// Checks weights that are about to be packed, and calls `use(packer)`.

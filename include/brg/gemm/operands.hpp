@@ -94,7 +94,7 @@ template <element A, std::size_t Steps> struct typed_output {
         list(steps, std::span(extents).first(c.values.shape().size())),
         out(names, c, list, scaled) {
     static_assert(output_for<value_of<C>, A>,
-                  "brg: this product cannot be stored in that type; see the table in docs/types.md");
+                  "brg: this product cannot be stored in that type; see the table in docs/gemm.md");
   }
 
   operand c;

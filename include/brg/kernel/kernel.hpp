@@ -44,7 +44,7 @@ inline namespace BRG_ABI {
 /// A microkernel for operands of types `A` and `B`. It uses the best instruction that `Isa` has for them, and widens
 /// them where it has none.
 template <isa_tag Isa, element A, element B, class Block, kernel_policy... Policies> struct kernel {
-  static_assert(pairing<A, B>, "brg: these types of A and B cannot be multiplied; see the table in docs/types.md");
+  static_assert(pairing<A, B>, "brg: these types of A and B cannot be multiplied; see the table in docs/gemm.md");
   using a_type = A;
   using b_type = B;
 
