@@ -6,6 +6,22 @@
 #include <cstring>
 
 namespace brg {
+namespace detail::inline BRG_ABI {
+
+/// Converts between two of the compiler's vectors. What becomes an integer must be a whole number in range.
+template <class To, class From> BRG_INLINE void convert_whole(To& to, const From& from) {
+#if defined(BRG_RVV)
+  // Rounding selects another instruction than the truncating one, on which QEMU 7 aborts.
+  if constexpr (std::integral<std::remove_cvref_t<decltype(to[0])>>) {
+    to = __builtin_convertvector(__builtin_elementwise_roundeven(from), To);
+    return;
+  }
+#endif
+  to = __builtin_convertvector(from, To);
+}
+
+}  // namespace detail::inline BRG_ABI
+
 inline namespace BRG_ABI {
 
 /// A tag with vector registers of a fixed size, on which `vec` works.

@@ -38,7 +38,8 @@ template <element From, element To, class Isa = void> struct convert_rows {
           if constexpr (std::same_as<Count, index>) lanes = static_cast<std::size_t>(count);
           narrow x{};
           std::memcpy(&x, from + i * size_of<From>, lanes * sizeof(From));
-          const wide y = __builtin_convertvector(x, wide);
+          wide y;
+          convert_whole(y, x);
           std::memcpy(to + i * size_of<To>, &y, lanes * sizeof(To));
         });
       } else {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <brg/isa/cpu.hpp>
 #include <brg/options.hpp>
 #include <memory>
 #include <new>
@@ -36,7 +37,8 @@ inline aligned_bytes allocate(index bytes) {
 /// Scratch for one thread. Only the pages that get used take up memory.
 inline constexpr index scratch_bytes = index{8} << 20;
 /// Scratch that a call may take from its own stack instead.
-inline constexpr index stack_scratch_bytes = index{40} << 10;
+/// RISC-V needs more, since its smallest block is one panel, of up to 128 columns.
+inline constexpr index stack_scratch_bytes = index{panels_scale ? 64 : 40} << 10;
 
 class scratch_lease {
  public:
