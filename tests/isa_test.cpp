@@ -6,6 +6,22 @@
 #include "avx10_model.hpp"
 #include "trial.hpp"
 
+// The example of docs/isa.md.
+struct split_bf16 : brg::isa::portable {
+  using base = brg::isa::portable;  // serves the other types
+  static constexpr const char* name = "split_bf16";
+  static bool available() { return true; }
+};
+
+template <>
+struct brg::atom<split_bf16, brg::bf16, brg::bf16> : brg::vec_atom<split_bf16, brg::bf16, brg::bf16, float> {
+  static void multiply_add(reg& c, const reg& a, const reg& b) {
+    const auto low = [](const reg& x) { return (x.as<unsigned>() << 16).as<float>(); };
+    const auto high = [](const reg& x) { return (x.as<unsigned>() & 0xffff0000U).as<float>(); };
+    c = fma(high(a), high(b), fma(low(a), low(b), c));
+  }
+};
+
 namespace test {
 namespace {
 
@@ -91,11 +107,8 @@ template <class Isa, class From, class To> void check_conversion(const std::vect
     return to;
   };
   static_assert(detail::converts_bytes<Isa, From, To>);
-  auto expected = converted(brg::isa::portable::run<detail::convert_rows<From, To>>);
-  // The scalar conversion uses no arithmetic on a NaN, which on RISC-V would drop its payload.
-  if constexpr (std::same_as<To, float>)
-    std::ranges::transform(from, expected.begin(), [](From x) { return std::bit_cast<std::uint32_t>(float(x)); });
-  CHECK((converted(Isa::template run<detail::convert_rows<From, To, Isa>>) == expected));
+  CHECK((converted(Isa::template run<detail::convert_rows<From, To, Isa>>) ==
+         converted(brg::isa::portable::run<detail::convert_rows<From, To>>)));
 }
 
 template <class Isa> void check_conversions() {
@@ -269,6 +282,14 @@ TEST_CASE("tiles are configured once for a call or a scope, and released after i
   CHECK_THROWS_AS(on_tiles<>{}(p.a, b, p.c, brg::map([](float) -> float { throw std::range_error("step"); })),
                   std::range_error);
   CHECK(!unit.configured());
+}
+
+TEST_CASE("a tag written outside the library runs under the driver") {
+  using mine = brg::kernel<split_bf16, bf16, bf16, brg::block<4, 8>>;
+  square_product<bf16> p;
+  brg::gemm<brg::kernels<mine>>(p.a, p.a, p.c);
+  CHECK(p.is_right());
+  CHECK(mine::name() == "split_bf16.outer.bf16xbf16.4x8");
 }
 
 TEST_CASE("the option and the policy choose which operands are read as shared") {

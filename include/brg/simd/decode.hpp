@@ -21,6 +21,7 @@ template <element T, simd_tag S> BRG_INLINE floats<S> decode_minifloat(const wor
   ints<S> wide = (code << T::dropped) + s32{T::rebias};
   if constexpr (T::special == specials::ieee)
     wide = wide | ((code > s32{T::max_code}) & 0x7f800000) | ((code > s32{T::infinity_code}) & 0x400000);
+  if constexpr (T::special == specials::nan_only) wide = wide | ((code > s32{T::max_code}) & 0x7fc00000);
   const floats<S> subnormal = code.template to<float>() * T::subnormal_unit();
   wide = select(code < (1 << T::mantissa), subnormal.template as<s32>(), wide);
   return (wide.template as<u32>() | x >> (T::width - 1) << 31).template as<float>();
@@ -58,6 +59,8 @@ template <element T, simd_tag S> BRG_INLINE floats<S> value_at(const words<S>& x
   } else if constexpr (one_of<T, f8_e5m2>) {
     // It is the high byte of an f16.
     return f16_half((j % 2 == 0 ? x << 8 : x) & 0xff00ff00U, j / 2);
+  } else if constexpr (one_of<T, f8_e4m3> && !converts_f16<S>) {
+    return decode_minifloat<T>(x >> 8 * j & 0xffU);
   } else if constexpr (one_of<T, f8_e4m3>) {
     // One bit further down it is an f16 of 1/256 the value. Only the NaN code carries into the exponent's top bit.
     const words<S> high = j % 2 == 0 ? x << 8 : x;
