@@ -332,7 +332,8 @@ TEST_CASE("Winograd's method is within 2.5 times a plain loop's error, on any nu
         INFO(text(c) << " under " << name_of(cap));
         const std::vector<float> found = w.run({.threads = 1, .max_isa = cap}, adjoint);
         CHECK(rms_error(found, exact) <= allowed);
-        CHECK(found != w.run({.max_isa = cap, .winograd = false}, adjoint));
+        // A large L2 cache holds the last filter, which then has no small tile to take.
+        if (c[2] < 208 || brg::cpu().l2 <= 1 << 20) CHECK(found != w.run({.max_isa = cap, .winograd = false}, adjoint));
         CHECK(found == w.run({.threads = 3, .max_isa = cap}, adjoint));
       }
     }

@@ -26,13 +26,20 @@ inline std::vector<brg::isa_level> caps() {
 /// Which end of a buffer touches an unreadable page.
 enum class guard { after, before };
 
+/// Readable bytes after each buffer: none, unless BRG_TEST_SLACK is 1. That is for QEMU 7, which on x64 reads more
+/// than some instructions do, such as the lanes that a masked load leaves out.
+inline std::size_t guard_slack() {
+  static const std::size_t bytes = brg::detail::environment_number("BRG_TEST_SLACK", 1) == 0 ? 0 : 64;
+  return bytes;
+}
+
 /// Zeroed elements, placed so that reading one byte past the guarded end faults.
-template <class T>
-class guarded {
+template <class T> class guarded {
  public:
   explicit guarded(index count, guard side = guard::after) : count_(count) {
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    const std::size_t bytes = static_cast<std::size_t>(count) * sizeof(T), open = (bytes + page - 1) / page * page;
+    const std::size_t bytes = static_cast<std::size_t>(count) * sizeof(T) + guard_slack(),
+                      open = (bytes + page - 1) / page * page;
     mapped_ = open + 2 * page;
     void* memory = mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc();

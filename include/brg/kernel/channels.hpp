@@ -36,7 +36,11 @@ BRG_INLINE void store_pixels(const channel_results& to, vec<S, T> (&sums)[Count]
   if constexpr (one_of<T, float>) {
     if (to.integers) {
       BRG_UNROLL
-      for (int i = 0; i < Count; ++i) sums[i] = sums[i].template to<s32>().template as<float>();
+      for (int i = 0; i < Count; ++i) {
+        ints<S> whole;
+        convert_whole(whole.v, sums[i].v);
+        sums[i] = whole.template as<float>();
+      }
     }
   }
   if (lanes >= Vectors * V::size && !to.accumulate) {
