@@ -26,8 +26,8 @@ inline std::vector<brg::isa_level> caps() {
 /// Which end of a buffer touches an unreadable page.
 enum class guard { after, before };
 
-/// Readable bytes after each buffer: none, unless BRG_TEST_SLACK is 1. That is for QEMU 7, which on x64 reads more
-/// than some instructions do, such as the lanes that a masked load leaves out.
+/// Readable bytes after each buffer: none, unless BRG_TEST_SLACK is 1. That is for QEMU 7, which reads a whole
+/// register's worth for VPMASKMOVD and CVTDQ2PD.
 inline std::size_t guard_slack() {
   static const std::size_t bytes = brg::detail::environment_number("BRG_TEST_SLACK", 1) == 0 ? 0 : 64;
   return bytes;
