@@ -133,6 +133,22 @@ TEST_CASE("both sides of a fork can use threads", "[slow]") {
   CHECK(p.run({.threads = 3}) == before);
 }
 
+TEST_CASE("a caller with a stack of 128 KiB has room for the scratch and the epilogue", "[slow]") {
+  static std::vector<float> found;
+  const auto call = [](void* /*none*/) -> void* {
+    found = inexact(20, 30, 40).run({.threads = 1}, brg::bias(numbers<brg::bf16>(30, 1, 0, 0).data()) | brg::scale(2));
+    return nullptr;
+  };
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, std::size_t{128} << 10);
+  pthread_t thread{};
+  REQUIRE(pthread_create(&thread, &small, call, nullptr) == 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&small);
+  CHECK(found == inexact(20, 30, 40).run({.threads = 1}, brg::scale(2)));
+}
+
 TEST_CASE("a brgemm never allocates, nor does a warm gemm") {
   const index m = 70, n = 300, k = 500;
   const auto a = numbers<brg::bf16>(m * k, 1), b = numbers<brg::bf16>(k * n, 2);

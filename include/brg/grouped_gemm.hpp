@@ -88,9 +88,7 @@ class grouped_job {
       const weights b = weights_of_group(experts, g);
       const product p = at(g, b);
       const schedule work(p, 1, s);
-      // Leased, since this frame already holds one stack's worth of scratch.
-      const index bytes = most(work.how.at.bytes, stack_scratch_bytes + 1);
-      parallel(s, work.threads, work.tasks, bytes,
+      parallel(s, work.threads, work.tasks, work.how.at.bytes,
                [&](index i, std::byte* scratch) { run_one(work.how, p, i, scratch); });
     });
     if (log && main_kernel != nullptr)
@@ -202,8 +200,8 @@ void grouped_gemm(const A& a, const Experts& experts, const C& c, const Offsets&
   const operand erased_a = operand_of(a_names, matrix_of(a));
   const typed_output<a_type, sizeof...(Steps)> result(c_names, matrix_of(c), steps, scaled || is_scaled(erased_a),
                                                       groups);
-  const grouped_job job(erased_a, {"A", a, erased_a.values.extents[0]}, result.out,
-                        {"C", c, result.c.values.extents[1]}, list_of(offsets), groups);
+  const row_choice a_rows("A", a, erased_a.values.extents[0]), c_rows("C", c, result.c.values.extents[1]);
+  const grouped_job job(erased_a, a_rows, result.out, c_rows, list_of(offsets), groups);
   job.run(&experts, weights_of_group, s, run_task<accumulator_of<a_type>>);
 }
 

@@ -4,7 +4,6 @@
 
 #include <brg/conv/geometry.hpp>
 #include <brg/tensor/operand.hpp>
-#include <optional>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -139,19 +138,6 @@ inline site site_of(const sweep& s, int rank, const line_part& part, index chann
   for (int d = 5 - rank; d < 3; ++d) where.at[d + rank - 4] = s.axes[d].out_origin + at[d] * s.axes[d].out_step;
   where.at[rank - 1] = channel;
   return where;
-}
-
-/// The stride of one extent that does for these nested ones, if there is one. Each is a count and a stride.
-inline std::optional<index> merged_stride(std::initializer_list<std::array<index, 2>> outermost_first) {
-  index stride = 0, count = 1;
-  for (auto it = std::rbegin(outermost_first); it != std::rend(outermost_first); ++it) {
-    const auto [extent, own] = *it;
-    if (extent == 1) continue;
-    if (count == 1) stride = own;
-    else if (index wanted = 0; __builtin_mul_overflow(count, stride, &wanted) || own != wanted) return std::nullopt;
-    count *= extent;
-  }
-  return stride;
 }
 
 /// Elements between neighbours along axis `d` of an image tensor.

@@ -127,23 +127,27 @@ template <int Outputs> class winograd_job {
     for (index c = channels.begin; c < channels.end(); c += channels_) {
       const range block{c, least(channels_, channels.end() - c)};
       multiply(tiles.size, block, block.end() < channels.end() ? block.end() : channels.begin, scratch);
-      for_each_stretch(tiles, direct, false, [&](const line_part& run) { finish(run, block, scratch); });
+      for_each_stretch(tiles, direct, [&](const line_part& run) { finish(run, block, scratch); });
     }
-    for_each_stretch(tiles, direct, true, [&](const line_part& run) {
-      const sweep box{{s_.axes[0].narrowed({run.d, 1}), s_.axes[1].narrowed(outputs_of(1, {run.h, 1})),
-                       s_.axes[2].narrowed(outputs_of(2, run.w))},
-                      {run.image, 1}};
-      dense_job(call_, box, channels).run_here(scratch + at_.rest, scratch_bytes - at_.rest);
+    // One at a time, so that how a tile is summed does not depend on where the task ends.
+    for_each_line(grid_, tiles, [&](const line_part& line) {
+      for (index t = 0; t < line.w.size; ++t) {
+        if (!direct[line.skipped + t]) continue;
+        const sweep box{{s_.axes[0].narrowed({line.d, 1}), s_.axes[1].narrowed(outputs_of(1, {line.h, 1})),
+                         s_.axes[2].narrowed(outputs_of(2, {line.w.begin + t, 1}))},
+                        {line.image, 1}};
+        dense_job(call_, box, channels).run_here(scratch + at_.rest, scratch_bytes - at_.rest);
+      }
     });
   }
 
-  /// The runs of tiles that are `wanted` as to being direct.
+  /// The runs of tiles that are not direct.
   template <std::invocable<const line_part&> Body>
-  void for_each_stretch(range tiles, const bool* direct, bool wanted, const Body& body) const {
+  void for_each_stretch(range tiles, const bool* direct, const Body& body) const {
     for_each_run(tiles, [&](const line_part& run) {
       const bool *first = direct + run.skipped, *last = first + run.w.size;
-      for (const bool *begin = first, *end = first; (begin = std::find(end, last, wanted)) != last;) {
-        end = std::find(begin, last, !wanted);
+      for (const bool *begin = first, *end = first; (begin = std::find(end, last, false)) != last;) {
+        end = std::find(begin, last, true);
         body({run.image, run.d, run.h, {run.w.begin + (begin - first), end - begin}, run.skipped + (begin - first)});
       }
     });

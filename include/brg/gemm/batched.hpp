@@ -20,6 +20,7 @@ class gemm_job {
     }
     const int row = c_.rank - 2, column = c_.rank - 1;
     count_ = product_of(c_.shape().first(static_cast<std::size_t>(row)));
+    stacked_ = count_ > 1 && can_stack();
     // C^T = B^T A^T is the same work. It suits a C stored by columns, and one with too few columns to fill a vector.
     const index m = c_.extents[row], n = c_.extents[column];
     const bool by_columns = n > 1 && c_.strides[column] != 1 && (c_.strides[row] == 1 || m == 1) && m > 1;
@@ -28,10 +29,11 @@ class gemm_job {
         m > 2 * n && a_.values.strides[column] == 1 && a_.values.extents[column] >= 64 + 4 * n;
     const bool long_vector = n == 1 && m > 1 && a_.values.strides[row] == 1;
     const bool wide = m <= narrow_columns && n > 2 * m && b_->values.strides[row] == 1;
-    if (b.panel != 0 || a.is_quantized() || b.is_quantized() || out.accumulator_bias() != nullptr ||
+    if (stacked_ || b.panel != 0 || a.is_quantized() || b.is_quantized() || out.accumulator_bias() != nullptr ||
         !((by_columns && !wide) || narrow || long_vector))
       swapped_ = nullptr;
     first_ = at(0);
+    if (stacked_) stack_rows();
     check_product(first_, a_);
   }
 
@@ -87,6 +89,39 @@ class gemm_job {
     const std::span<const index> shape(wanted.data(), static_cast<std::size_t>(rank));
     if (!std::ranges::equal(shape, c_.shape()))
       fail({"C has extents ", c_.shape(), ", but A ", a.shape(), " times B ", b.shape(), " has ", shape});
+  }
+
+  /// The stride between all rows of the batch in `t`, if they are evenly spaced.
+  std::optional<index> row_stride(const tensor& t) const {
+    std::array<std::array<index, 2>, max_rank> nest{};
+    for (int d = 0; d < c_.rank - 1; ++d) {
+      if (t.groups[d] != 1) return std::nullopt;
+      nest[d] = {c_.extents[d], t.strides[d]};
+    }
+    return merged_stride(std::span(nest).first(static_cast<std::size_t>(c_.rank - 1)));
+  }
+
+  /// With one B for all, the batch can be one product of all its rows, which reads B once.
+  bool can_stack() {
+    const auto is_shared = [&](const tensor* t) {
+      return t == nullptr ||
+             std::all_of(t->strides.begin(), t->strides.begin() + c_.rank - 2, [](index s) { return s == 0; });
+    };
+    return c_.rank - 1 <= std::ssize(row_map{}.counts) && !empty() && is_shared(&b_->values) && is_shared(&b_->scale) &&
+           is_shared(&b_->zero) && is_shared(out_.accumulator_bias()) &&
+           std::ranges::all_of(a_.parts(), [&](const tensor* t) { return !*t || row_stride(*t); });
+  }
+
+  void stack_rows() {
+    product& p = first_;
+    p.m *= std::exchange(count_, 1);
+    p.rows.dims = c_.rank - 1;
+    std::copy_n(c_.extents.begin(), p.rows.dims, p.rows.counts.begin());
+    p.rows.steps.fill(1);
+    const std::array<stack*, 4> parts{&p.a.values, &p.a.scale, &p.a.zero, &p.a.sums};
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i]->row = row_stride(*a_.parts()[i]).value_or(0);
+    if (const std::optional<index> stride = row_stride(c_)) p.c.row = *stride;
+    else p.c = {};
   }
 
   /// Products that are each one call of the kernel differ only in three addresses.
@@ -150,6 +185,7 @@ class gemm_job {
   const tensor& c_;
   const method* swapped_;
   index count_ = 1;
+  bool stacked_ = false;
   product first_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <brg/tensor/matrix.hpp>
 #include <brg/view.hpp>
+#include <optional>
 
 namespace brg::detail {
 
@@ -62,6 +63,22 @@ inline window window_at(const tensor& t, const site& where, index rows, index co
     w.rows.begin = 0;
   }
   return w;
+}
+
+/// The stride of one extent that does for these nested ones, if there is one. Each is a count and a stride.
+inline std::optional<index> merged_stride(std::span<const std::array<index, 2>> outermost_first) {
+  index stride = 0, count = 1;
+  for (auto it = outermost_first.rbegin(); it != outermost_first.rend(); ++it) {
+    const auto [extent, own] = *it;
+    if (extent == 1) continue;
+    if (count == 1) stride = own;
+    else if (index wanted = 0; __builtin_mul_overflow(count, stride, &wanted) || own != wanted) return std::nullopt;
+    count *= extent;
+  }
+  return stride;
+}
+inline std::optional<index> merged_stride(std::initializer_list<std::array<index, 2>> outermost_first) {
+  return merged_stride(std::span(outermost_first.begin(), outermost_first.size()));
 }
 
 /// Refuses negative extents, null data and sizes that overflow. Gives extents of 1 the stride 0.

@@ -39,12 +39,18 @@ class item_ref {
   void (*call_)(const void*, index, std::byte*);
 };
 
+/// A frame of its own, so that only the calls that use this much stack take it.
+template <std::invocable<std::byte*> Body> [[gnu::noinline]] void with_stack_scratch(const Body& body) {
+  alignas(cache_line) std::byte scratch[stack_scratch_bytes];
+  body(scratch);
+}
+
 /// Calls `body(scratch)` with at least `bytes`, which is at most `scratch_bytes`.
 template <std::invocable<std::byte*> Body> void with_scratch(index bytes, int hint, const Body& body) {
   const kernel_scope scope;
-  if (bytes > stack_scratch_bytes) return body(scratch_lease(hint).data());
-  alignas(cache_line) std::byte on_stack[stack_scratch_bytes];
-  body(on_stack);
+  if (bytes > stack_scratch_bytes) body(scratch_lease(hint).data());
+  else if (bytes > 0) with_stack_scratch(body);
+  else body(std::array<std::byte, 1>{}.data());
 }
 
 /// What the threads of one call have in common.
