@@ -42,6 +42,7 @@ struct amx : avx512_vnni {
 
   template <int Tile> BRG_INLINE static void zero() { asm volatile("tilezero %%tmm%c0" : : "i"(Tile)); }
 #define BRG_ROWS " (%1,%2,1), %%tmm%c0"
+// NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes only a literal
 #define BRG_TILE_LOAD(text) asm volatile(text : : "i"(Tile), "r"(p), "r"(stride) : "memory")
   template <int Tile> BRG_INLINE static void load_tile(const std::byte* p, index stride) {
     BRG_TILE_LOAD("tileloadd" BRG_ROWS);
@@ -69,6 +70,7 @@ struct amx : avx512_vnni {
 }  // namespace isa::inline BRG_ABI
 
 #define BRG_TILES " %%tmm%c2, %%tmm%c1, %%tmm%c0"
+// NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes only a literal
 #define BRG_TILE_PRODUCT(text) asm volatile(text : : "i"(TileC), "i"(TileA), "i"(TileB))
 
 template <> struct atom<isa::amx, bf16, bf16> : tile_types<isa::amx, bf16, bf16> {
