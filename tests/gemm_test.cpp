@@ -103,7 +103,8 @@ TEST_CASE("a custom kernel runs alone and under the driver, with every policy") 
   brg::gemm<brg::kernels<odd>>(x, brg::pack<float>(y), view(driven.data(), {m, n}),
                                brg::map([](float v, index r, index c) { return v + static_cast<float>(100 * r + c); }));
   CHECK(alone == plain_product(m, n, k, x, y));
-  for (index i = 0; i < m * n; ++i) REQUIRE(driven[i] == alone[i] + static_cast<float>(i / n * 100 + i % n));
+  for (index i = 0; i < m * n; ++i)
+    REQUIRE(driven[i] == alone[i] + static_cast<float>(std::div(i, n).quot * 100 + i % n));
   CHECK(brg::plan_gemm<brg::kernels<odd>>(x, y, view(alone.data(), {m, n})).kernel == "portable.outer.f32xf32.3x12");
 }
 

@@ -46,13 +46,12 @@ class dense_job {
 
   void run() {
     const index count = images_ * call_.shape.groups;
-    std::optional<schedule> work;
-    with_product(0, [&](const product& p) { work.emplace(p, count, call_.s); });
-    parallel(call_.s, work->threads, count * work->tasks, work->how.at.bytes, [&](index item, std::byte* scratch) {
-      with_product(item / work->tasks,
-                   [&](const product& p) { call_.run_one(work->how, p, item % work->tasks, scratch); });
+    const schedule work = with_product(0, [&](const product& p) { return schedule(p, count, call_.s); });
+    parallel(call_.s, work.threads, count * work.tasks, work.how.at.bytes, [&](index item, std::byte* scratch) {
+      with_product(item / work.tasks,
+                   [&](const product& p) { call_.run_one(work.how, p, item % work.tasks, scratch); });
     });
-    *call_.report = {work->how.kernel->isa, work->how.kernel, folded_ ? "folded" : "taps", work->threads};
+    *call_.report = {work.how.kernel->isa, work.how.kernel, folded_ ? "folded" : "taps", work.threads};
   }
 
   /// On this thread, for a convolution of one group without scales.
@@ -64,7 +63,8 @@ class dense_job {
   }
 
  private:
-  template <std::invocable<const product&> Use> void with_product(index number, const Use& use) {
+  template <std::invocable<const product&> Use>
+  std::invoke_result_t<Use, const product&> with_product(index number, const Use& use) {
     const index group = number % call_.shape.groups, channels = call_.shape.inputs;
     sweep s = s_;
     if (images_ > 1) s.images = {s.images.begin + number / call_.shape.groups, 1};
@@ -83,7 +83,7 @@ class dense_job {
     const pixel_rows rows(reader, folded_, !zero && call_.filter.filter.finite);
     if (!as_matrix(s, p.a.values)) p.source = &rows, p.a.values.row = s.axes[2].pitch;
     check_product(p, {});
-    use(p);
+    return use(p);
   }
 
   /// One tap that never meets the padding, on evenly spaced pixels, makes a plain matrix of `x`.

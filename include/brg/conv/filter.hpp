@@ -64,8 +64,8 @@ class filter_packer {
       bytes_ = sliding_row(shape_.output_channels()) * (taps_ * shape_.inputs + 1) * 8;
       return;
     }
-    // So few channels would make each tap a very short K loop.
-    if (!adjoint && groups == 1 && taps_ > 1 && shape_.inputs * bytes_in(a) < 48 &&
+    // So few channels would make each tap a very short K loop, or half of a tile's step.
+    if (!adjoint && groups == 1 && taps_ > 1 && shape_.inputs * bytes_in(a) < (cpu().has(isa_level::amx) ? 48 : 32) &&
         taps_ * shape_.inputs <= max_folded && !along_k && !t.empty())
       fold_taps();
     packer_.emplace(b_, std::array{info_.form == filter_form::folded ? rank_ : 0, 0, 0}, how, summer, true);

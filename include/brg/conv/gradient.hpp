@@ -71,15 +71,14 @@ class gradient_job {
       p.origin.at[0] = group * p.m;
       p.c = out.c().values.plane(p.origin);
       p.c.offset += group * p.m * p.c.row;
-      use(p);
+      return use(p);
     };
-    std::optional<schedule> work;
-    with_product(0, [&](const product& p) { work.emplace(p, shape_.groups, s_); });
-    parallel(s_, work->threads, shape_.groups * work->tasks, work->how.at.bytes, [&](index item, std::byte* scratch) {
-      with_product(item / work->tasks,
-                   [&](const product& p) { run_task<float>(work->how, p, item % work->tasks, scratch); });
+    const schedule work = with_product(0, [&](const product& p) { return schedule(p, shape_.groups, s_); });
+    parallel(s_, work.threads, shape_.groups * work.tasks, work.how.at.bytes, [&](index item, std::byte* scratch) {
+      with_product(item / work.tasks,
+                   [&](const product& p) { run_task<float>(work.how, p, item % work.tasks, scratch); });
     });
-    return {work->how.kernel->isa, work->how.kernel, "windows", work->threads};
+    return {work.how.kernel->isa, work.how.kernel, "windows", work.threads};
   }
 
   /// Each task sums one slab of channels over the whole batch, so the order is the same on any number of threads.
@@ -183,8 +182,9 @@ inline void run_gradient(const geometry& g, const tensor& x, const tensor& dy, c
     // The gradient is computed in place if it is a matrix and has no epilogue, and else in a dense copy.
     const int last = df.rank - 1;
     const auto nest = [&](int d) { return std::array{d < 1 ? 1 : df.extents[d], d < 1 ? 0 : df.strides[d]}; };
-    const std::optional<index> even =
-        steps.has_steps(0) ? std::nullopt : merged_stride({nest(last - 3), nest(last - 2), nest(last - 1), nest(last)});
+    const std::optional<index> even = steps.has_steps(0) || steps.c().is_quantized()
+                                          ? std::nullopt
+                                          : merged_stride({nest(last - 3), nest(last - 2), nest(last - 1), nest(last)});
     std::optional<temporary> copy;
     operand flat{
         {df.data, df.type, df.offset, 2, {df.extents[0], job.terms()}, {df.strides[0], even.value_or(1)}}, {}, {}, {}};

@@ -176,6 +176,9 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
   return true;
 }
 
+/// A mdspan as a view, and anything else as it is.
+template <class T> using as_held = std::conditional_t<viewable<T>, held_as<T>, const T&>;
+
 template <class T, int MaxRank>
 concept plain_matrices = viewable<T> && rank_of<T> >= 2 && rank_of<T> <= MaxRank;
 
@@ -203,13 +206,11 @@ BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<
         return false;
       if constexpr (is_packed && !Reduces)
         if (b.extents().size() != 2) return false;
-      const auto held = []<class T>(const T& operand)
-                            BRG_LAMBDA -> std::conditional_t<viewable<T>, held_as<T>, const T&> { return operand; };
       if constexpr (viewable<A> && viewable<B>)
         if (view(c).stride(1) != 1)
           return try_direct<List, Reduces>(s, view(b).transposed(), view(a).transposed(), view(c).transposed(),
                                            beta == 1);
-      return try_direct<List, Reduces>(s, held(a), held(b), view(c), beta == 1);
+      return try_direct<List, Reduces>(s, as_held<A>(a), as_held<B>(b), view(c), beta == 1);
     }
   }
   return false;

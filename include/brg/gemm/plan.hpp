@@ -55,7 +55,7 @@ struct plan : choice {
 /// About the cycles that one core needs, to decide how many to use. Fewer than a few rows cost as much as reading B.
 inline double cycles_for(const product& p, const kernel_info& kernel) {
   const index lanes = kernel.kind == loop::tiles ? 64 : kernel.level >= isa_level::avx512 ? 32 : 16;
-  const auto rate = static_cast<double>(lanes * (kernel.kind == loop::tiles ? 16 : 4) / bytes_in(kernel.a_type));
+  const auto rate = static_cast<double>(lanes) * (kernel.kind == loop::tiles ? 128 : 32) / bits_in(kernel.a_type);
   const auto m = static_cast<double>(p.m), n = static_cast<double>(p.n), k = static_cast<double>(p.k * p.count);
   return m * n * k / rate + (m * k + k * n * bits_in(p.b.values.type->type) / 32 + m * n) / 4;
 }
@@ -193,7 +193,9 @@ class planner {
     how.task_columns = round_up(p_.n, unit);
     // What fetching one value costs, counted in multiply-adds.
     const double per_step = kernel_.kind == loop::tiles ? 4 : 1;
-    const double a_cost = per_step * (how.stages_a ? 8 : 3), b_cost = per_step * (how.packs_b || how.widens_b ? 10 : 5);
+    // Threads that write parts of one row of C also prefetch each other's lines away, once for the whole K.
+    const double a_cost = per_step * ((how.stages_a ? 8 : 3) + 4096 / static_cast<double>(most(p_.k * p_.count, 1))),
+                 b_cost = per_step * (how.packs_b || how.widens_b ? 10 : 5);
     double best = std::numeric_limits<double>::max();
     for (index across = 1; threads > 1 && across <= least(threads, ceil_div(p_.n, unit)); ++across) {
       const index rows = round_up(ceil_div(p_.m, threads / across), kernel_.rows),

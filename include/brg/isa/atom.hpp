@@ -80,7 +80,7 @@ template <class Isa, class A, class B, class Lane> struct vec_atom {
   using b_type = B;
   using reg = vec<typename Isa::self, Lane>;
   using a_reg = reg;
-  static constexpr int k_step = sizeof(Lane) / sizeof(A);
+  static constexpr int k_step = detail::size_of<Lane> / detail::size_of<A>;
   static constexpr int min_lanes = reg::size;
   /// Registers that a tile may use.
   static constexpr int registers = Isa::vector_registers;

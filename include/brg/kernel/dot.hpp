@@ -31,7 +31,8 @@ template <vector_atom Atom, element B, int Rows, int Columns> struct dot_tile {
         for (int j = 0; j < Rows * Columns; ++j) {
           const int r = Rows >= Columns ? j / Columns : j % Rows, c = Rows >= Columns ? j % Columns : j / Rows;
           if (r == 0) from_b[c] = load_b<S>(b[c] + k * size_of<B>, count);
-          if (r == 0) __builtin_prefetch(b[c] + k * size_of<B> + ahead, 0, 2);
+          // With fewer rows the loop runs at the pace of memory, which the hardware's prefetcher keeps best.
+          if (r == 0 && Rows > 2) __builtin_prefetch(b[c] + k * size_of<B> + ahead, 0, 2);
           if (c == 0) Atom::load(from_a[r], a[r] + k * size_of<a_type>);
           Atom::multiply_add(sums[r][c], from_a[r], from_b[c]);
         }

@@ -68,8 +68,8 @@ inline window window_at(const tensor& t, const site& where, index rows, index co
 /// The stride of one extent that does for these nested ones, if there is one. Each is a count and a stride.
 inline std::optional<index> merged_stride(std::span<const std::array<index, 2>> outermost_first) {
   index stride = 0, count = 1;
-  for (auto it = outermost_first.rbegin(); it != outermost_first.rend(); ++it) {
-    const auto [extent, own] = *it;
+  for (std::size_t d = outermost_first.size(); d-- > 0;) {
+    const auto [extent, own] = outermost_first[d];
     if (extent == 1) continue;
     if (count == 1) stride = own;
     else if (index wanted = 0; __builtin_mul_overflow(count, stride, &wanted) || own != wanted) return std::nullopt;
