@@ -58,6 +58,7 @@ array::array(dtype element, indices sizes, dice& random, layout order)
   std::iota(fastest_first.rbegin(), fastest_first.rend(), 0);
   if (rank > 1 && (order == layout::columns || (any && random.one_in(3))))
     std::swap(fastest_first[0], fastest_first[1]);
+  if (order == layout::planes) std::rotate(fastest_first.begin(), fastest_first.begin() + 1, fastest_first.end() - 1);
   if (any && random.one_in(8)) std::swap(fastest_first[0], fastest_first[random.between(0, rank - 1)]);
   index span = 1;
   first_ = any && brg::detail::bits_in(type) == 4 && random.one_in(4) ? 1 : 0;

@@ -40,13 +40,14 @@ template <class Body> void for_each_index(const indices& extents, const Body& bo
   }
 }
 
-enum class layout { rows, columns, any };
+/// In `planes` the last extent varies more slowly than all but the first, as in NCHW.
+enum class layout { rows, columns, planes, any };
 
 class array {
  public:
   array() = default;
   /// Every byte starts as 0xff, a NaN in most types. `layout::any` may pad, permute and reverse the extents.
-  array(dtype type, indices extents, dice& random, layout order = layout::any);
+  array(dtype element, indices sizes, dice& random, layout order = layout::any);
 
   explicit operator bool() const { return memory_ != nullptr; }
   double get(const indices& at) const;

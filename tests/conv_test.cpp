@@ -122,7 +122,8 @@ void quantize_image(quantized_array& a, const indices& first, const indices& las
 void run(const pairing& types, const detail::method& how, const conv_trial& t, bool adjoint, dice& random) {
   const bool integers = detail::is_integer(types.a), plain = random.one_in(4),
              quantized = types.a != dtype::f64 && random.one_in(2);
-  const layout order = random.one_in(2) ? layout::rows : layout::any;
+  const auto order =
+      random.pick<layout>({layout::rows, layout::rows, layout::planes, layout::planes, layout::any, layout::any});
   quantized_array in{array(types.a, adjoint ? t.y() : t.x(), random, order)}, f{array(types.b, t.f(), random)};
   fill_operand(in.values, random, plain && !quantized);
   fill_operand(f.values, random, !quantized && (plain || !integers));
@@ -266,6 +267,38 @@ TEST_CASE("convolutions are right across the blocks of channels, pixels and taps
       run(find_pairing(a, b), *find_pairing(a, b).how, t, random.one_in(3), random);
       if (a == b && !detail::is_integer(a)) check_gradients(a, t, random);
     }
+}
+
+TEST_CASE("narrow groups are right under the filters that have loops of their own") {
+  dice random(9);
+  for (int i = 0; i < 120; ++i) {
+    const index size = random.pick({1, 1, 1, 2, 4, 8}), taps = random.pick({3, 3, 5, 7}), stride = random.between(1, 2);
+    conv_trial t{random.between(1, 2),
+                 16 / size + random.between(0, 3),
+                 size,
+                 size,
+                 {random.between(5, 11), random.between(5, i % 8 == 0 ? 40 : 12)},
+                 {taps, taps},
+                 {},
+                 {}};
+    if (i % 8 == 1) t.image[0] = 40;
+    t.g.stride = {stride, stride, 1};
+    t.g.pad_begin = {random.between(0, taps), taps / 2, 0}, t.g.pad_end = {taps / 2, random.between(0, taps), 0};
+    t.options = {.threads = static_cast<int>(random.between(1, 3)), .max_isa = random.pick(caps())};
+    t.find_result();
+    const pairing& types = i % 3 == 0   ? find_pairing(dtype::u8, dtype::s8)
+                           : i % 3 == 1 ? find_pairing(dtype::f32, dtype::f32)
+                                        : find_pairing(dtype::bf16, dtype::bf16);
+    run(types, *types.how, t, random.one_in(4), random);
+  }
+}
+
+TEST_CASE("scratch is bounded when many taps are far apart", "[slow]") {
+  dice random(10);
+  conv_trial t{1, 256, 1, 1, {255 * 30 + 8}, {256}, {}, {}};
+  t.g.dilation[0] = 30;
+  t.find_result();
+  run(find_pairing(dtype::f64, dtype::f64), *find_pairing(dtype::f64, dtype::f64).how, t, false, random);
 }
 
 TEST_CASE("the gradients of the filter and the bias are right on random geometries") {

@@ -1,6 +1,7 @@
 // Matrix multiplication.
 #pragma once
 
+#include <brg/brgemm.hpp>
 #include <brg/gemm/batched.hpp>
 #include <brg/gemm/direct.hpp>
 #include <brg/steps.hpp>

@@ -31,8 +31,7 @@ template <index Rows, index Columns> struct transposed_shape<fixed_extents<Rows,
   using type = fixed_extents<Columns, Rows>;
 };
 
-template <index Count, index Rows, index Columns>
-struct transposed_shape<fixed_extents<Count, Rows, Columns>> {
+template <index Count, index Rows, index Columns> struct transposed_shape<fixed_extents<Count, Rows, Columns>> {
   using type = fixed_extents<Count, Columns, Rows>;
 };
 

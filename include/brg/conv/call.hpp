@@ -38,11 +38,10 @@ struct conv_call {
 /// A part of an image tensor with a row for each image and a column for each channel.
 inline matrix by_image(const tensor& t) { return t ? t.plane({{}, 0, t.rank - 1}) : matrix{}; }
 
-/// Results may rest in the output until the epilogue has run.
-inline bool results_in_place(const conv_call& call, dtype type) {
+/// Results whose lanes run along extent `dim` may rest in the output until the epilogue has run.
+inline bool results_in_place(const conv_call& call, dtype type, int dim) {
   const tensor& y = call.result();
-  return call.out.work() == type && call.out.can_hold_results(0) &&
-         (y.strides[y.rank - 1] == 1 || y.extents[y.rank - 1] == 1);
+  return call.out.work() == type && call.out.can_hold_results(0) && (y.strides[dim] == 1 || y.extents[dim] == 1);
 }
 
 /// The address of the element at `where`, in an output of whole bytes.

@@ -1,40 +1,27 @@
-// Depthwise convolution and narrow groups, on the channel-wise loop. All types are multiplied in f32 (or f64), which
-// is exact for int8 as long as no more than `exact_terms` products are summed at a time.
+// Depthwise convolution and narrow groups, with the lanes along the channels.
 #pragma once
 
-#include <brg/conv/call.hpp>
+#include <brg/conv/planar.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
-/// With the zero points taken away, each product is at most 255 * 255, and f32 counts exactly up to 2^24.
-inline constexpr index exact_terms = 258;
-
 template <work_type Sum> class channel_job {
-  using T = std::conditional_t<one_of<Sum, double>, double, float>;
+  using T = typename channel_sums<Sum>::T;
 
  public:
-  channel_job(const conv_call& call, const sweep& s)
-      : call_(call),
+  channel_job(const channel_sums<Sum>& sums, const sweep& s)
+      : sums_(sums),
+        call_(sums.call),
         s_(s),
-        how_(s, call.shape, sizeof(T)),
-        terms_(s.taps() * call.shape.inputs),
-        input_{by_image(call.in.values), by_image(call.in.zero), {}, call.load} {
-    // A scale that differs within a group cannot wait for the sums.
-    const matrix scale = by_image(call.in.scale);
-    (scale && scale.column != 0 && scale.column_group % call.shape.inputs != 0 ? input_.scale : late_scale_) = scale;
-    integers_ = one_of<Sum, s32> && !input_.scale && !call.filter.filter.scaled_early;
-    folds_ = late_scale_ || call.filter.filter.channel_scales != nullptr || call.out.accumulator_bias() != nullptr ||
-             (integers_ && call.out.work() != dtype::s32);
-    // Without scales or a bias to add to them, integer sums are only wanted as floats.
-    if (!late_scale_ && call.filter.filter.channel_scales == nullptr && call.out.accumulator_bias() == nullptr &&
-        call.out.work() != dtype::s32 && terms_ <= exact_terms)
-      integers_ = folds_ = false;
-    in_place_ = results_in_place(call, integers_ ? dtype::s32 : dtype_of<T>);
-    if (const sliding_function loop = sliding_loop_for(); loop && !input_.scale) {
-      slide_ = loop;
-      how_.channels = call.shape.output_channels();
+        how_(s, call_.shape, sizeof(T)),
+        terms_(sums.terms),
+        input_(sums.input),
+        slide_(reads_in_place() ? sliding_loop_for(call_.sliding, s.axes[2]) : sliding_function{}),
+        in_place_(sums.in_place(call_.result().rank - 1)) {
+    if (slide_) {
+      how_.channels = call_.shape.output_channels();
       // Sums that wait for the epilogue stay in the L1 cache.
-      const bool finishes = !in_place_ || folds_ || call.out.has_steps(0);
+      const bool finishes = !in_place_ || sums.folds || call_.out.has_steps(0);
       how_.width =
           even_part(s.axes[2].outputs, finishes ? most(cpu().l1 / 2 / (how_.channels * 4), 16) : s.axes[2].outputs, 1);
       how_.bytes = round_up(how_.channels * 4, cache_line);
@@ -51,8 +38,7 @@ template <work_type Sum> class channel_job {
     const auto& [d, h, w] = s_.axes;
     const index all = call_.shape.output_channels(), slabs = ceil_div(all, how_.channels),
                 across = ceil_div(w.outputs, how_.width);
-    const int threads =
-        threads_for(call_.s, static_cast<double>(s_.pixels()) * static_cast<double>(all * (terms_ + 8)) / 16);
+    const int threads = sums_.threads(s_);
     // Whole lines go to the tasks, in enough runs for the threads to balance.
     const index lines = s_.images.size * d.outputs * h.outputs, boxes = slabs * across;
     const index runs = threads == 1 || boxes >= 8 * index{threads} ? 1 : threads / std::gcd(index{threads}, boxes);
@@ -66,17 +52,12 @@ template <work_type Sum> class channel_job {
   }
 
  private:
-  /// The loop that reads the input where it lies, if there is one for this filter and layout.
-  sliding_function sliding_loop_for() const {
-    const axis& w = s_.axes[2];
-    const bool plain = call_.filter.filter.sliding_weights != nullptr &&
-                       call_.shape.inputs <= widest_sliding_group(call_.s.simd) && input_.x.column == 1 &&
-                       (one_of<Sum, s32> || !input_.zero);
-    // Its scratch holds a line of all channels.
-    const bool sized = call_.shape.output_channels() >= channel_block && call_.shape.output_channels() <= 16384 &&
-                       terms_ <= exact_terms;
-    if (!plain || !sized || w.dilation != 1 || w.stride > 2 || (w.taps != 3 && w.taps != 5 && w.taps != 7)) return {};
-    return call_.sliding[static_cast<std::size_t>(w.taps / 2 - 1)][static_cast<std::size_t>(w.stride - 1)];
+  /// Whether the sliding loop can take the input as it lies. Its scratch holds a line of all channels.
+  bool reads_in_place() const {
+    const index all = call_.shape.output_channels();
+    return call_.filter.filter.sliding_weights != nullptr && call_.shape.inputs <= widest_sliding_group(call_.s.simd) &&
+           input_.x.column == 1 && (one_of<Sum, s32> || !input_.zero) && !input_.scale && all >= channel_block &&
+           all <= 16384 && terms_ <= exact_terms;
   }
 
   void task(range lines, range columns, range channels, std::byte* scratch) const {
@@ -95,24 +76,23 @@ template <work_type Sum> class channel_job {
         if (cache) cache->start_image(image);
         else if (input_.zero) read(call_.s.simd, input_.zero, {image, 1}, channels, zeros, 0);
         else std::fill_n(zeros, channels.size, 0.0F);
-        if (folds_) terms = read_terms(where, channels, scratch);
+        if (sums_.folds)
+          terms = sums_.read_terms(image, channels, reinterpret_cast<float*>(scratch + scales_),
+                                   reinterpret_cast<s32*>(scratch + bias_));
       }
       const index stride = in_place_ ? y.strides[y.rank - 2] * where.row_step : how_.channels;
-      const channel_results out{in_place_ ? address_at(y, where) : scratch + results_, stride * size_of<T>, integers_,
-                                false};
+      const channel_results out{in_place_ ? address_at(y, where) : scratch + results_, stride * size_of<T>,
+                                sums_.integers, false};
       if (cache) multiply_cached(*cache, part, channels, weights, out);
       else if constexpr (one_of<T, float>) multiply_in_place(part, zeros, out);
-      if (folds_) fold({{out.first, out.stride, out.first, out.stride, columns.size, channels.size}, terms, false});
-      if (!in_place_ || call_.out.has_steps(0))
-        call_.out.finish(call_.s.simd, {out.first, stride, columns.size, channels.size, &where, 0, {}, {}}, 0,
-                         in_place_);
+      sums_.finish(out, columns.size, channels.size, terms, where, in_place_);
     });
   }
 
   void multiply_cached(line_cache<T>& cache, const line_part& part, range channels, const T* weights,
                        const channel_results& out) const {
     const T* const* inputs = cache.inputs_for(part.d, part.h);
-    const index most_terms = integers_ ? exact_terms : most(terms_, 1);
+    const index most_terms = out.integers ? exact_terms : most(terms_, 1);
     for (index b = 0; b * channel_block < channels.size; ++b)
       for (index first = 0; first == 0 || first < terms_; first += most_terms) {
         channel_call<T> call{inputs + first,
@@ -175,43 +155,22 @@ template <work_type Sum> class channel_job {
     return to;
   }
 
-  fold_terms read_terms(const site& where, range channels, std::byte* scratch) const {
-    fold_terms terms{};
-    const float* own = call_.filter.filter.channel_scales;
-    if (own != nullptr) terms.b_scales = own + channels.begin;
-    if (late_scale_) {
-      auto* scales = reinterpret_cast<float*>(scratch + scales_);
-      matrix by_output = late_scale_;
-      by_output.column_group = most(by_output.column_group / call_.shape.inputs, 1) * call_.shape.outputs;
-      read(call_.s.simd, by_output, {where.at[0], 1}, channels, scales, 0);
-      for (index c = 0; own != nullptr && c < channels.size; ++c) scales[c] *= own[channels.begin + c];
-      terms.b_scales = scales;
-    }
-    if (const tensor* bias = call_.out.accumulator_bias()) {
-      const window w = window_at(*bias, where, 1, channels.size);
-      read(call_.s.simd, w.of, w.rows, w.columns, reinterpret_cast<s32*>(scratch + bias_), 0);
-      terms.bias = reinterpret_cast<const s32*>(scratch + bias_);
-    }
-    return terms;
-  }
-
-  void fold(const folding& job) const {
-    if constexpr (one_of<Sum, s32>) {
-      if (call_.out.work() == dtype::s32) return vectorised<fold_sums<s32, s32>>(call_.s.simd, job);
-      if (integers_) return vectorised<fold_sums<s32, float>>(call_.s.simd, job);
-    }
-    vectorised<fold_sums<float, float>>(call_.s.simd, job);
-  }
-
+  const channel_sums<Sum>& sums_;
   const conv_call& call_;
   const sweep& s_;
   channel_plan how_;
   index terms_;
-  channel_input input_;
-  matrix late_scale_;
+  const channel_input& input_;
   sliding_function slide_;
-  bool integers_, folds_, in_place_;
+  bool in_place_;
   index weights_, results_, scales_, bias_, bytes_;
 };
+
+template <work_type Sum> void run_channels(const conv_call& call, const sweep& s) {
+  const channel_sums<Sum> sums(call, s);
+  if constexpr (!one_of<Sum, double>)
+    if (planar_job<Sum>::suits(sums, s)) return planar_job<Sum>(sums, s).run();
+  channel_job<Sum>(sums, s).run();
+}
 
 }  // namespace brg::detail::inline BRG_ABI

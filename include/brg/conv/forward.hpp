@@ -46,8 +46,7 @@ struct conv_types {
 
 template <element A> consteval conv_types conv_types_of() {
   using sum = accumulator_of<A>;
-  conv_types types{run_task<sum>, vectorised<load_pixels<A>>, sliding_loops<A>(),
-                   [](const conv_call& call, const sweep& s) { channel_job<sum>(call, s).run(); }, nullptr};
+  conv_types types{run_task<sum>, vectorised<load_pixels<A>>, sliding_loops<A>(), run_channels<sum>, nullptr};
   if constexpr (real<A>)
     types.run_winograd = [](const conv_call& call, const sweep& s, const kernel_info& kernel, index outputs) {
       if (outputs == 4) winograd_job<4>(call, s, kernel).run();

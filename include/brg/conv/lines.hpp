@@ -21,7 +21,7 @@ struct channel_shape {
 };
 
 /// The most terms of the channel-wise loop, which bounds its scratch.
-inline constexpr index max_channel_terms = 2048;
+inline constexpr index max_channel_terms = 1024;
 
 /// What a task of the channel-wise loop takes at a time, and its scratch.
 struct channel_plan {
@@ -48,6 +48,16 @@ struct channel_plan {
         std::clamp<index>(round_down(room / (column * most(w.outputs, 8)), channel_block), terms > 256 ? 16 : 32, 256),
         channel_block);
     width = even_part(w.outputs, std::clamp<index>(room / (column * channels), terms > 256 ? 14 : 28, 224), 1);
+    // Taps that are far apart share nothing, and take a part each.
+    while (lay_out(s, shape, size) > scratch_bytes / 2 && channels + width > channel_block + 1) {
+      if (channels > channel_block) channels = round_up(channels / 2, channel_block);
+      else width /= 2;
+    }
+  }
+
+  index lay_out(const sweep& s, const channel_shape& shape, index size) {
+    const axis& w = s.axes[2];
+    const index lines = s.axes[0].taps * s.axes[1].taps, terms = most(s.taps() * shape.inputs, 1);
     shares = shift <= padded_width();
     line_pixels = most(parts(w) * part_pixels(w), 1);
     const index window = round_up((channels / shape.outputs + 2) * shape.inputs, channel_block) + channel_block;
@@ -60,7 +70,7 @@ struct channel_plan {
     at.zeros = memory.take(window * 4);
     at.scales = memory.take(window * 4);
     at.sources = memory.take(channels * 4);
-    bytes = memory.used;
+    return bytes = memory.used;
   }
 
   /// Pixels that go through a change of layout at a time.

@@ -54,7 +54,7 @@ template <int Outputs> class winograd_job {
         kernel_(kernel),
         x_(by_image(call.in.values)),
         inputs_(call.shape.inputs),
-        in_place_(results_in_place(call, dtype::f32)),
+        in_place_(results_in_place(call, dtype::f32, call.result().rank - 1)),
         converts_(!x_.has_dense_rows(dtype::f32)) {
     for (const int d : {1, 2}) grid_.axes[d].outputs = ceil_div(s.axes[d].outputs, Outputs);
     const index tiles = grid_.pixels(), all = call.shape.outputs, unit = std::lcm(kernel.columns(), panel_width());

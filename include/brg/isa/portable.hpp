@@ -76,9 +76,7 @@ struct portable {
 
 #if defined(BRG_XSIMD)
  private:
-#if defined(__FMA__)
-  using arch = xsimd::fma3<xsimd::sse4_2>;
-#elif defined(BRG_X64)
+#if defined(BRG_X64)
   using arch = xsimd::sse2;
 #else
   using arch = xsimd::neon64;

@@ -34,7 +34,8 @@ using sliding_function = simd_function<const sliding_call&>;
 /// For 3, 5 and 7 taps, and strides 1 and 2.
 using sliding_functions = std::array<std::array<sliding_function, 2>, 3>;
 
-template <element X, int Taps, int Stride> struct sliding_loop {
+/// If `Planar`, all lanes have the same weight, and the channels may be fewer than a vector if a whole one can be read.
+template <element X, int Taps, int Stride, bool Planar> struct sliding_loop {
   /// Enough sums to hide their latency, leaving registers for the taps.
   static constexpr int pixels = Taps < 7 ? 8 : 7;
   static constexpr int reach = (pixels - 1) * Stride + Taps;
@@ -56,22 +57,23 @@ template <element X, int Taps, int Stride> struct sliding_loop {
     const index end = least(call.inputs - first, (outputs - 1) * Stride + Taps), start = (first + begin) * call.pitch;
     // The last vector starts early instead of being short.
     for (index next = 0; next < call.channels; next += lanes) {
-      const index c = least(next, call.channels - lanes);
+      const index c = least(next, Planar ? most(call.channels - lanes, 0) : call.channels - lanes);
 
       floats<S> sums[pixels], zero = 0.0F;
       if constexpr (integer<X>) zero = floats<S>::load(call.zeros + c);
       BRG_UNROLL
       for (floats<S>& sum : sums) sum = 0.0F;
-      for (index i = 0, turn = 0; call.count > 0; ++i) {
+      for (index i = 0, turn = 1, at = c; call.count > 0; ++i) {
         if (i == call.count) {
-          if (++turn == call.group) break;
+          if (Planar || turn++ == call.group) break;
           rotate<S>(sums, call.group);
-          i = 0;
+          i = 0, at += sliding_row(call.channels);
         }
         floats<S> taps[Taps];
         BRG_UNROLL
         for (int t = 0; t < Taps; ++t)
-          taps[t] = floats<S>::load(call.weights[i] + t * call.tap_step + turn * sliding_row(call.channels) + c);
+          taps[t] = Planar ? floats<S>(call.weights[i][t * call.tap_step])
+                           : floats<S>::load(call.weights[i] + t * call.tap_step + at);
         const std::byte* p = call.lines[i] + start + c * size_of<X>;
         BRG_UNROLL
         for (int j = 0; j < reach; ++j) {
@@ -85,7 +87,8 @@ template <element X, int Taps, int Stride> struct sliding_loop {
               S::multiply_add(sums[(j - t) / Stride], x, taps[t]);
         }
       }
-      store_pixels<1>(call.out, sums, call.out.first + done * call.out.stride + c * 4, outputs, lanes);
+      store_pixels<1>(call.out, sums, call.out.first + done * call.out.stride + c * 4, outputs,
+                      Planar ? call.channels : lanes);
     }
   }
 
@@ -111,12 +114,12 @@ inline index widest_sliding_group(family f) {
   }(families{});
 }
 
-template <element X> consteval sliding_functions sliding_loops() {
+template <element X, bool Planar = false> consteval sliding_functions sliding_loops() {
   if constexpr (one_of<X, double>) return {};
   else
-    return {{{vectorised<sliding_loop<X, 3, 1>>, vectorised<sliding_loop<X, 3, 2>>},
-             {vectorised<sliding_loop<X, 5, 1>>, vectorised<sliding_loop<X, 5, 2>>},
-             {vectorised<sliding_loop<X, 7, 1>>, {}}}};
+    return {{{vectorised<sliding_loop<X, 3, 1, Planar>>, vectorised<sliding_loop<X, 3, 2, Planar>>},
+             {vectorised<sliding_loop<X, 5, 1, Planar>>, vectorised<sliding_loop<X, 5, 2, Planar>>},
+             {vectorised<sliding_loop<X, 7, 1, Planar>>, {}}}};
 }
 
 }  // namespace brg::detail::inline BRG_ABI
