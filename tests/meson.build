@@ -31,3 +31,11 @@ brg_tests = executable('brg_tests', test_sources, dependencies: [brg_dep, catch2
 foreach name : tests
   test(name, brg_tests, args: ['--filenames-as-tags', '[#' + name + '_test]'], timeout: 600)
 endforeach
+
+executable(
+  'brg_survey',
+  '../bench/survey/survey.cpp',
+  objects: brg_tests.extract_objects('float_pairings.cpp', 'quantized_pairings.cpp', 'array.cpp'),
+  dependencies: [brg_dep, catch2_dep],
+  build_by_default: false,
+)

@@ -96,7 +96,8 @@ class planner {
   }
   /// An output that is stored by columns wants its chunks tall.
   index widest() const { return p_.out->is_by_columns(p_.origin) && !few_rows() ? 128 : most_columns; }
-  bool few_rows() const { return p_.m <= 4 * kernel_.rows; }
+  /// So few that fetching B takes about as long as multiplying it.
+  bool few_rows() const { return p_.m <= 24; }
   bool b_is_row_major() const {
     return p_.b.panel == 0 && p_.columns == nullptr && kernel_.kind != loop::dot &&
            (p_.b.values.column == 1 || p_.n == 1);
@@ -129,7 +130,7 @@ class planner {
     const index b_bits = bits_in(kernel_.b_type);
     // A strip of A takes half the L1 cache, and a block of B as much of the L2 cache.
     index depth = cpu().l1 * (kernel_.kind == loop::tiles ? 2 : 1) / (kernel_.kind == loop::tiles ? 3 : 2) /
-                  (least(p_.m, kernel_.rows) * a_size);
+                  (least(round_up(p_.m, kernel_.kind == loop::tiles ? tile_side : 1), kernel_.rows) * a_size);
     index b_bytes = cpu().l2 * 3 / 8;
     if (kernel_.kind == loop::dot) {
       depth = cpu().l2 / 4 / (least(p_.m, 16) * a_size);
