@@ -53,15 +53,15 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
     return kernel.kind != loop::dot || !c.in_pieces;
   }
   const bool in_f32 = kernel.a_type == dtype::f32;
-  // Only under bf16 activations may dequantised weights be rounded to bf16.
-  const bool may_dequantize = kernel.scales_groups || (kernel.widen_b && (in_f32 || a == dtype::bf16));
+  // Only under bf16 activations may dequantised weights be rounded to bf16, and only with groups of whole words.
+  const bool may_dequantize =
+      kernel.scales_groups || (kernel.widen_b && (in_f32 || (a == dtype::bf16 && c.group % word_depth(b) == 0)));
   c.scale_in_weights = may_dequantize && p.b.scale && (kernel.scales_groups || b_scale != 0 || p.b.zero_is_offset);
   c.dequantizes = kernel.scales_groups || c.scale_in_weights || p.b.zero;
   c.in_pieces = a_scale != 0 || (b_scale != 0 && !c.scale_in_weights);
   if ((p.a.zero && !in_f32) || (c.dequantizes && !may_dequantize)) return false;
   if (kernel.scales_groups) return !c.ragged(b) && (!p.b.zero || (is_integer(b) && !p.b.zero_is_offset));
-  if (kernel.kind == loop::dot) return !c.in_pieces;
-  return in_f32 || !c.dequantizes || c.group % word_depth(b) == 0;
+  return kernel.kind != loop::dot || !c.in_pieces;
 }
 
 /// Configuring the tiles and filling their pipeline takes some hundred cycles, and a step is as long for any K.
