@@ -14,10 +14,11 @@ namespace test {
 using brg::dtype;
 using indices = std::vector<index>;
 
-/// Seeded, and the same with every standard library.
+/// Seeded, and the same with every standard library. A number in BRG_TEST_SEED gives all of them other sequences.
 class dice {
  public:
-  explicit dice(unsigned seed) : engine_(seed) {}
+  explicit dice(unsigned seed)
+      : engine_(seed + 1000U * static_cast<unsigned>(brg::detail::environment_number("BRG_TEST_SEED", 1000000))) {}
   index between(index low, index high) {
     return low + static_cast<index>(engine_() % static_cast<unsigned>(high - low + 1));
   }

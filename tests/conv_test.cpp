@@ -355,7 +355,7 @@ TEST_CASE("a bad convolution names its cause and writes nothing") {
 TEST_CASE("Winograd's method is within 2.5 times a plain loop's error, on any number of threads") {
   dice random(7);
   // Height, width, inputs, outputs. The last has too few large tiles for its filter, and takes the small one.
-  for (const indices& c : {indices{13, 18, 16, 16}, {16, 15, 35, 21}, {6, 7, 208, 208}})
+  for (const indices& c : {indices{13, 18, 32, 32}, {16, 15, 35, 21}, {6, 7, 208, 208}})
     for (const bool adjoint : {false, true}) {
       if (adjoint && c[2] != c[3]) continue;
       const winograd_trial w(c[0], c[1], c[2], c[3], random);
@@ -375,11 +375,13 @@ TEST_CASE("Winograd's method is within 2.5 times a plain loop's error, on any nu
 TEST_CASE("under Winograd's method an outlier reaches only the outputs that depend on it") {
   dice random(8);
   for (const float outlier : {NAN, INFINITY, 3e38F, 1e6F, 0.0F}) {
-    winograd_trial w(14, 14, 16, 16, random);
+    winograd_trial w(14, 14, 32, 16, random);
     // Zero stands for a quiet region beside a busy one.
-    if (outlier == 0) std::fill_n(w.x.begin(), 6 * 14 * 16, 0.0F);
-    else w.x[(5 * 14 + 7) * 16 + 3] = outlier;
+    if (outlier == 0) std::fill_n(w.x.begin(), 6 * 14 * 32, 0.0F);
+    else w.x[(5 * 14 + 7) * 32 + 3] = outlier;
     const std::vector<float> found = w.run({}), direct = w.run({.winograd = false});
+    // The last line is far from the outlier, and shows that the method is in use.
+    CHECK(!std::equal(found.end() - 14 * 16, found.end(), direct.end() - 14 * 16));
     int wrong = 0;
     for (std::size_t i = 0; i < found.size(); ++i) {
       const bool same = std::isnan(direct[i]) ? std::isnan(found[i]) : found[i] == direct[i];

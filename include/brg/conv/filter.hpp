@@ -78,14 +78,13 @@ class filter_packer {
   const channel_shape& shape() const { return shape_; }
   index bytes() const { return bytes_; }
 
-  /// Whether Winograd's method could serve some image. With few channels its transforms outweigh its products, and
-  /// with very many a task's tiles outgrow its scratch.
+  /// Whether Winograd's method could serve some image. With few channels its transforms outweigh its products and bring
+  /// its error near 2.5 times a plain loop's; with very many a task's tiles outgrow its scratch.
   bool suits_winograd(const settings& s) const {
     const std::span<const index> kernel = spatial(info_.shape());
     return info_.form == filter_form::taps && taps_ == 9 && kernel.size() >= 2 && kernel.back() == 3 &&
-           kernel.end()[-2] == 3 && shape_.groups == 1 && !b_.is_quantized() &&
-           least(shape_.inputs, shape_.outputs) >= 16 && shape_.inputs <= 2048 && s.winograd &&
-           winograd_kernel(how_, s) != nullptr;
+           kernel.end()[-2] == 3 && shape_.groups == 1 && !b_.is_quantized() && shape_.inputs >= 32 &&
+           shape_.outputs >= 16 && shape_.inputs <= 2048 && s.winograd && winograd_kernel(how_, s) != nullptr;
   }
 
   /// Adds the transformed filter for tiles of `outputs` x `outputs`.
