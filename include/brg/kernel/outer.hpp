@@ -123,6 +123,8 @@ struct outer_tiles {
             step(sums, a, (at + u) * parts * word, b, offsets, last, zeros);
           }
         }
+        // For a fixed K, GCC 12 warns of overflow in this loop unless it sees that it is empty.
+        if (RowMajor && Tune.unroll > 1 && end % Tune.unroll == 0) return;
         for (; at < end; ++at, b += stride) {
           if (Tune.unroll == 1 && !Edge)
             prefetch(a, at * parts * word, 0, b, stride, offsets, ahead, call.ahead.panel, s.pace);
