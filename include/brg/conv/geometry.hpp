@@ -70,10 +70,12 @@ struct geometry {
   }
 };
 
-inline void check_image(std::span<const index> extents) {
-  for (const index extent : extents)
+inline geometry with_extents_checked(const geometry& g, std::span<const index> image, std::span<const index> kernel) {
+  for (const index extent : image)
     if (extent < 0 || extent > max_geometry)
-      fail({"the image's extents are ", extents, ", and each must be from 0 to 2^31"});
+      fail({"the image's extents are ", image, ", and each must be from 0 to 2^31"});
+  geometry::check_kernel(kernel);
+  return g;
 }
 
 }  // namespace detail::inline BRG_ABI
@@ -85,9 +87,7 @@ template <std::size_t Dims>
 std::array<index, Dims> conv_output_extents(const typename conv_geometry<Dims>::indices& input,
                                             const typename conv_geometry<Dims>::indices& kernel,
                                             const conv_geometry<Dims>& g) {
-  const detail::geometry checked(g);
-  detail::check_image(input);
-  detail::geometry::check_kernel(kernel);
+  const detail::geometry checked = detail::with_extents_checked(g, input, kernel);
   std::array<index, Dims> output{};
   for (std::size_t d = 0; d < Dims; ++d) output[d] = checked.output(d, input[d], kernel[d]);
   return output;
@@ -98,9 +98,7 @@ template <std::size_t Dims>
 std::array<index, Dims> deconv_output_extents(const typename conv_geometry<Dims>::indices& input,
                                               const typename conv_geometry<Dims>::indices& kernel,
                                               const conv_geometry<Dims>& g) {
-  const detail::geometry checked(g);
-  detail::check_image(input);
-  detail::geometry::check_kernel(kernel);
+  const detail::geometry checked = detail::with_extents_checked(g, input, kernel);
   std::array<index, Dims> output{};
   for (std::size_t d = 0; d < Dims; ++d)
     output[d] =
@@ -113,9 +111,7 @@ std::array<index, Dims> deconv_output_extents(const typename conv_geometry<Dims>
 template <std::size_t Dims>
 conv_geometry<Dims> with_same_padding(const typename conv_geometry<Dims>::indices& input,
                                       const typename conv_geometry<Dims>::indices& kernel, conv_geometry<Dims> g) {
-  const detail::geometry checked(g);
-  detail::check_image(input);
-  detail::geometry::check_kernel(kernel);
+  const detail::geometry checked = detail::with_extents_checked(g, input, kernel);
   for (std::size_t d = 0; d < Dims; ++d) {
     const index total = detail::most(
         (detail::ceil_div(input[d], g.stride[d]) - 1) * g.stride[d] + checked.reach(d, kernel[d]) - input[d], 0);
