@@ -124,7 +124,7 @@ bool array::gaps_untouched() const {
 
 brg::detail::tensor array::tensor() const {
   if (!*this) return {};
-  const auto* codec = with_type(type, []<class T>(T) { return &brg::detail::codec_of<T>; });
+  const auto* codec = with_type(type, []<class T>(T) { return brg::detail::codec_of<T>(); });
   brg::detail::tensor t{memory_->data(), codec, first_, static_cast<int>(extents.size())};
   std::ranges::copy(extents, t.extents.begin());
   std::ranges::copy(strides, t.strides.begin());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <brg/tensor/access.hpp>
 #include <brg/tensor/operand.hpp>
 #include <memory>
 #include <numeric>

@@ -1,7 +1,7 @@
 // Batches for brgemm whose matrices are not evenly spaced.
 #pragma once
 
-#include <brg/pack.hpp>
+#include <brg/pack/packed.hpp>
 
 namespace brg {
 

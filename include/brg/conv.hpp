@@ -18,7 +18,7 @@ template <element F> consteval void check_filter_type() {
 /// An input whose padding can be written in its own type.
 template <dense_operand T> operand padded_operand(const operand_names& names, const T& given) {
   operand o = operand_of(names, given);
-  if constexpr (is_quantized<T>) o.values.type = &codec_of<value_of<T>>;
+  if constexpr (is_quantized<T>) o.values.type = codec_of<value_of<T>>();
   return o;
 }
 
@@ -29,7 +29,7 @@ packed<A> pack_filter(const F& f, const conv_geometry<Dims>& given_geometry, boo
   const settings s = resolve(given);
   const geometry g(given_geometry);
   const operand plain = padded_operand(f_names, f);
-  check_zero_points({{nullptr, &codec_of<const A>}, {}, {}, {}}, plain);
+  check_zero_points({{nullptr, codec_of<const A>()}, {}, {}, {}}, plain);
   filter_packer packer(plain, g.groups, adjoint, dtype_of<A>, kernels_for<default_kernels, A, value_of<F>>(),
                        column_summer<A, value_of<F>>(), s.simd);
   packer.offer_winograd(g, s);

@@ -2,48 +2,9 @@
 #pragma once
 
 #include <brg/brgemm.hpp>
+#include <brg/gemm/compiled.hpp>
 
-namespace brg {
-namespace detail::inline BRG_ABI {
-
-/// Checks and erases the operands of a GEMM, and calls `use(operands)`.
-template <class List, dense_operand A, b_operand B, dense_operand C, step... Steps, std::invocable<gemm_operands> Use>
-auto with_gemm_operands(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps, const Use& use) {
-  using a_type = value_of<A>;
-  static_assert(rank_of<A> >= 2 && rank_of<C> >= 2 && rank_of<std::conditional_t<packed_operand<B>, A, B>> >= 2,
-                "brg: A, B and C each need at least two extents");
-  const method* swapped = nullptr;
-  if constexpr (viewable<B>) {
-    if constexpr (std::same_as<value_of<B>, a_type> ||
-                  (int8<value_of<B>> && int8<a_type> && std::same_as<List, default_kernels>))
-      swapped = &kernels_for<List, value_of<B>, a_type>();
-  }
-  operand erased_a = operand_of(a_names, a);
-  const weights& erased_b = weights_of<List, a_type>(b_names, b);
-  const erased_output<a_type, sizeof...(Steps)> result(c_names, c, steps);
-  return use({erased_a, erased_b, result.c, result.list.steps(), swapped});
-}
-
-template <class List, dense_operand A, b_operand B, dense_operand C, step... Steps>
-[[gnu::noinline]] void run_gemm(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps,
-                                const options& given) {
-  with_gemm_operands<List>(a, b, c, steps, [&](const gemm_operands& x) { drivers<value_of<A>>::gemm(x, given); });
-}
-
-}  // namespace detail::inline BRG_ABI
-
-inline namespace BRG_ABI {
-
-/// `c = steps(a * b)`. Extents before the last two are a batch, which broadcasts as in NumPy. `List` may be a
-/// `brg::kernels<...>` to use in place of the library's own.
-template <class List = default_kernels, detail::dense_operand A, detail::b_operand B, detail::dense_operand C,
-          step... Steps>
-BRG_INLINE void gemm(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps = {},
-                     const options& given = {}) {
-  if (detail::run_directly<List, false>(a, b, c, steps, given)) [[likely]]
-    return;
-  detail::run_gemm<List>(detail::as_held<A>(a), detail::as_held<B>(b), detail::as_held<C>(c), steps, given);
-}
+namespace brg::inline BRG_ABI {
 
 /// How a GEMM would be done.
 struct gemm_plan {
@@ -73,5 +34,4 @@ gemm_plan plan_gemm(const A& a, const B& b, const C& c, const options& given = {
   });
 }
 
-}  // namespace BRG_ABI
-}  // namespace brg
+}  // namespace brg::inline BRG_ABI

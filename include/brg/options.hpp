@@ -1,7 +1,9 @@
 // What a call may be told, and where its defaults come from.
 #pragma once
 
-#include <brg/isa/tags.hpp>
+#include <brg/dtypes.hpp>
+#include <brg/isa/cpu.hpp>
+#include <brg/isa/family.hpp>
 #include <optional>
 
 namespace brg {

@@ -51,7 +51,7 @@ inline scheme symmetric(scheme s) {
 /// Lets `quantize` write to the tensor of a view of scales or zero points.
 template <viewable V> void make_writable(tensor& t, const V& /*part*/) {
   static_assert(!std::is_const_v<typename view_of<V>::element_type>, "brg: quantize writes the scales and zero points");
-  t.type = &codec_of<value_of<V>>;
+  t.type = codec_of<value_of<V>>();
 }
 
 /// The scheme that the types of `to` ask for. Prepares `target`, its erased form.

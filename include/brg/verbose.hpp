@@ -1,6 +1,7 @@
 // The line that BRG_VERBOSE prints for a call.
 #pragma once
 
+#include <brg/isa/tags.hpp>
 #include <brg/options.hpp>
 #include <brg/tensor/tensor.hpp>
 #include <chrono>

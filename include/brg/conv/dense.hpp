@@ -108,10 +108,10 @@ class dense_job {
     const index channels = call_.shape.inputs;
     if (!is_integer(all.type->type)) {
       read(call_.s.simd, all, {0, k / channels}, {0, channels}, held, channels);
-      return {bytes_of(held), &codec_of<const float>, 0, 0, 1};
+      return {bytes_of(held), codec_of<const float>(), 0, 0, 1};
     }
     read(call_.s.simd, all, {0, k / channels}, {0, channels}, reinterpret_cast<s32*>(held), channels);
-    return {bytes_of(held), &codec_of<const s32>, 0, 0, 1};
+    return {bytes_of(held), codec_of<const s32>(), 0, 0, 1};
   }
 
   void set_filter(product& p, index group) {

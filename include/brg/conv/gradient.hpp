@@ -215,7 +215,7 @@ inline conv_report run_gradient(const geometry& g, const tensor& x, const tensor
         {df.data, df.type, df.offset, 2, {df.extents[0], job.terms()}, {df.strides[0], even.value_or(1)}}, {}, {}, {}};
     if (!even)
       flat.values = {copy.emplace(df.extents[0] * job.terms() * 4).data(),
-                     &codec_of<float>,
+                     codec_of<float>(),
                      0,
                      2,
                      flat.values.extents,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <brg/conv/geometry.hpp>
+#include <brg/tensor/access.hpp>
 #include <brg/tensor/operand.hpp>
 
 namespace brg::detail::inline BRG_ABI {

@@ -2,6 +2,7 @@
 // result while it is in the L1 cache.
 #pragma once
 
+#include <brg/simd/bits.hpp>
 #include <brg/tensor/operand.hpp>
 #include <tuple>
 
@@ -90,32 +91,14 @@ template <step Step> BRG_INLINE const auto& arithmetic_of(const Step& step) {
   else return step;
 }
 
-template <step Step, work_type T, int Operands = operand_count<Step>()> struct apply_step {
-  template <simd_tag S> BRG_INLINE static void run(const void* self, const step_block& given) {
-    const step_block block = given;
-    if constexpr (requires { &Step::template apply_to_block<S, T>; }) {
-      static_cast<const Step*>(self)->template apply_to_block<S, T>(block);
-    } else {
-      using V = vec<S, T>;
-      // A copy cannot alias the block, so the step's numbers stay in registers.
-      const std::conditional_t<std::is_trivially_copyable_v<Step>, Step, const Step&> step =
-          *static_cast<const Step*>(self);
-      for (index r = 0; r < block.rows; ++r)
-        for_each_vector<V::size>(block.columns, [&](index c, auto count) BRG_LAMBDA {
-          T* at = static_cast<T*>(block.data) + r * block.stride + c;
-          const auto operand = [&](int i) BRG_LAMBDA {
-            return load_lanes<S, T, T>(static_cast<const T*>(block.operands[i]) + r * block.operand_strides[i] + c,
-                                       count);
-          };
-          [&]<int... I>(std::integer_sequence<int, I...>) BRG_LAMBDA {
-            if constexpr (one_of<T, s32>)
-              store_lanes<T>(at, V(step.exact(load_lanes<S, T, T>(at, count), operand(I)...)), count);
-            else store_lanes<T>(at, V(step(load_lanes<S, T, T>(at, count), operand(I)...)), count);
-          }(std::make_integer_sequence<int, Operands>{});
-        });
-    }
-  }
-};
+// Both are defined in epilogue/apply.hpp.
+template <step Step, work_type T, int Operands = operand_count<Step>()> struct apply_step;
+template <step Step, work_type T, int Operands> step_function compiled_step();
+
+/// The code of a step on values of type `T`.
+template <work_type T, step Step> BRG_INLINE step_function code_of_step(const Step& step) {
+  return compiled_step<std::remove_cvref_t<decltype(arithmetic_of(step))>, T, operand_count<Step>()>();
+}
 
 inline tensor step_operand(old_output /*operand*/, std::span<const index> /*extents*/) { return {}; }
 
@@ -145,17 +128,15 @@ template <work_type Sum, std::size_t Capacity> class step_list {
     if constexpr (requires { step.active(); })
       if (!step.active()) return;
     step_ref& ref = refs_[size_++];
-    using arithmetic = std::remove_cvref_t<decltype(arithmetic_of(step))>;
     ref.self = &arithmetic_of(step);
     if constexpr (requires { Step::before_scales; }) {
       static_assert(one_of<Sum, s32>, "brg: accumulator_bias needs integer A and B");
       ref.before_scales = true;
     } else {
-      using work = std::conditional_t<one_of<Sum, double>, double, float>;
-      ref.real = vectorised<apply_step<arithmetic, work, operand_count<Step>()>>;
+      ref.real = code_of_step<real_of<Sum>>(step);
     }
     if constexpr (one_of<Sum, s32> && requires { step.is_exact(); })
-      if (step.is_exact()) ref.exact = vectorised<apply_step<arithmetic, s32, operand_count<Step>()>>;
+      if (step.is_exact()) ref.exact = code_of_step<s32>(step);
     if constexpr (requires { step.adds_output(); }) ref.adds_output = step.adds_output();
     if constexpr (requires { Step::uses_coordinates; }) ref.uses_coordinates = Step::uses_coordinates;
     if constexpr (operand_count<Step>() > 0)

@@ -1,7 +1,7 @@
 // A step made of the caller's scalar function.
 #pragma once
 
-#include <brg/epilogue/epilogue.hpp>
+#include <brg/epilogue/apply.hpp>
 
 namespace brg {
 namespace detail::inline BRG_ABI {

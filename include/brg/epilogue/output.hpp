@@ -1,7 +1,7 @@
 // An output with its epilogue: takes blocks of results through the steps, quantises them and stores them.
 #pragma once
 
-#include <brg/epilogue/epilogue.hpp>
+#include <brg/epilogue/apply.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -105,7 +105,7 @@ class output {
   template <work_type Sum>
   output(const operand_names& names, const operand& c, std::span<const step_ref> steps, std::type_identity<Sum> /*sum*/,
          bool scaled)
-      : c_(c), steps_(steps), finish_(finish_as<std::conditional_t<one_of<Sum, double>, double, float>>) {
+      : c_(c), steps_(steps), finish_(finish_as<real_of<Sum>>) {
     check(names, dtype_of<Sum>, scaled);
     if constexpr (one_of<Sum, s32>)
       if (work_ == dtype::s32) finish_ = finish_as<s32>;

@@ -150,10 +150,6 @@ struct activation_step {
   }
 };
 
-/// The parameter of a function that is a template only so that it costs no compile time until it is called.
-template <class T>
-concept lazy = std::is_void_v<T>;
-
 template <activation_kind Kind, lazy L> using unary = std::conditional_t<lazy<L>, epilogue<unary_step<Kind>>, void>;
 
 inline void check_activation(activation_kind kind, double alpha, double beta) {

@@ -68,11 +68,6 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   return (kernel.kind != loop::dot && kernel.kind != loop::split) || !c.in_pieces;
 }
 
-/// Configuring the tiles and filling their pipeline takes some hundred cycles, and a step is as long for any K.
-BRG_INLINE bool worth_tiles(const kernel_info& kernel, index k, double multiply_adds) {
-  return k * 4 >= kernel.k_step && multiply_adds >= 8192;
-}
-
 inline bool has_row_major_b(const product& p) {
   return p.b.panel == 0 && p.columns == nullptr && (p.b.values.column == 1 || p.n == 1);
 }

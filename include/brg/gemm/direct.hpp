@@ -2,10 +2,9 @@
 // ready for the kernel is left to the general path, which has the full checks and the messages.
 #pragma once
 
-#include <brg/batch.hpp>
 #include <brg/epilogue/basic.hpp>
-#include <brg/gemm/fixed.hpp>
-#include <brg/gemm/operands.hpp>
+#include <brg/gemm/erase.hpp>
+#include <brg/kernel/scope.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -64,12 +63,12 @@ template <element T> BRG_INLINE direct_operand direct_of(const pointer_batch<T>&
 template <element A> BRG_INLINE direct_operand direct_of(const packed_view<A>& b) {
   const weights& w = b.matrices();
   const tensor& t = w.values;
-  const stack all{{t.data, t.type, t.offset}, t.rank == 3 ? t.strides[0] : 0};
+  const matrix all{t.data, t.type, t.offset};
   return {t.rank == 3 ? t.extents[0] : 1,
           t.extents[t.rank - 2],
           t.extents[t.rank - 1],
           panel_row_bytes(t.type->type),
-          all.addresses_of(0, 0, 0),
+          addresses_from(all.address(0, 0), t.rank == 3 ? all.bytes(t.strides[0]) : 0),
           0,
           0,
           t.rank <= 3 && !w.scale && !t.empty(),
@@ -116,26 +115,12 @@ BRG_INLINE const kernel_info* direct_kernel(const method& how, dtype a, dtype b,
 template <class V>
 concept fixed_view = requires { V::shape_type::values; };
 
-template <class A, class B, class C>
-BRG_INLINE void run_fixed(const settings& s, const direct_operand& a, const direct_operand& b, const direct_operand& c,
-                          bool accumulate) {
-  using T = value_of<C>;
-  constexpr index m = C::shape_type::values[0], n = C::shape_type::values[1], k = A::shape_type::values.back();
-  const auto pointer = [](const direct_operand& o) BRG_LAMBDA { return reinterpret_cast<T*>(o.first.base); };
-  const auto run = [&]<bool Dense>(const fixed_operands* layout) BRG_LAMBDA {
-    using product = fixed_product<T, m, n, k, Dense>;
-    // A row that fits a narrower register gains nothing from a wider one, and the narrowest needs no call.
-    if constexpr (n * size_of<T> == isa::portable::vector_bytes && m * k <= 16)
-      product::template run<isa::portable>(pointer(a), pointer(b), pointer(c), accumulate, layout);
-    else
-      vectorised<product>.call_directly(n * size_of<T> <= 32 ? std::min(s.simd, family{1}) : s.simd, pointer(a),
-                                        pointer(b), pointer(c), accumulate, layout);
-  };
-  if constexpr (A::rank == 2)
-    if (a.stride == k * size_of<T> && b.stride == n * size_of<T> && c.stride == n * size_of<T>)
-      return run.template operator()<true>(nullptr);
-  const fixed_operands layout{a.count, a.stride, a.first.step, b.stride, b.first.step, c.stride};
-  run.template operator()<false>(&layout);
+/// The kernels for views of fixed shape. Defined in gemm/fixed.hpp.
+template <class A, class B, class C> struct fixed_call;
+
+template <class A, class B, class C> consteval void check_fixed_call() {
+  static_assert(
+      requires { sizeof(fixed_call<A, B, C>); }, "brg: a fixed shape compiles its own kernel: include <brg/gemm.hpp>");
 }
 
 template <class List, bool Reduces, class A, class B, class C>
@@ -150,8 +135,9 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
   const index work = c.rows * c.columns * a.columns;
   if (!Reduces && work > direct_work) return false;
   if constexpr (fixed_view<A> && fixed_view<B> && fixed_view<C> && shipped) {
+    check_fixed_call<A, B, C>();
     if constexpr (A::shape_type::values.back() > 0 && C::shape_type::values[0] > 0 && C::shape_type::values[1] > 0)
-      run_fixed<A, B, C>(s, a, b, c, accumulate);
+      fixed_call<A, B, C>::run(s, a, b, c, accumulate);
   } else {
     // Long rows against few columns are better as dot products.
     if (!Reduces && c.columns < 8 && a.columns > 128) return false;
@@ -183,38 +169,6 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
     }
   }
   return true;
-}
-
-/// A batch of products of fixed shape, each on the kernel for that shape. One A or one B may serve all.
-template <fixed_view A, fixed_view B, fixed_view C>
-bool try_fixed_batch(const A& given_a, const B& given_b, const C& given_c, bool accumulate, const options& given) {
-  using T = value_of<C>;
-  constexpr index count = C::shape_type::values[0], m = C::shape_type::values[1], n = C::shape_type::values[2],
-                  k = A::shape_type::values.back();
-  if constexpr (m * n * k > 0 && m * n * k <= direct_work) {
-    const direct_operand a = direct_of(given_a), b = direct_of(given_b), c = direct_of(given_c);
-    if (!(a.usable && b.usable && c.usable && most(a.count, b.count) == count &&
-          (a.count == b.count || least(a.count, b.count) == 1) && a.rows == m && b.rows == k && b.columns == n &&
-          c.stride >= n * size_of<T> && c.first.step >= m * c.stride && apart(a, c) && apart(b, c)))
-      return false;
-    const settings s = resolve(given);
-    const int threads =
-        threads_for(s, static_cast<double>(count) * (static_cast<double>(m * n * k * size_of<T>) / 64 + 16));
-    const index run = ceil_div(count, threads == 1 ? 1 : 8 * threads);
-    parallel(s, threads, ceil_div(count, run), 0, [&](index item, std::byte* /*scratch*/) {
-      const auto entry = [](direct_operand o, index i) BRG_LAMBDA {
-        o.first.advance(o.count > 1 ? i * o.first.step : 0);
-        o.count = 1;
-        return o;
-      };
-      const range own = part_of(count, run, item);
-      for (index i = own.begin; i < own.end(); ++i)
-        run_fixed<view<T, 2, fixed_extents<m, k>>, view<T, 2, fixed_extents<k, n>>, view<T, 2, fixed_extents<m, n>>>(
-            s, entry(a, i), entry(b, i), entry(c, i), accumulate);
-    });
-    return true;
-  }
-  return false;
 }
 
 BRG_INLINE bool allows_direct(const options& given, const settings& s, bool exact) {
@@ -260,7 +214,8 @@ BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<
       if constexpr (is_packed && !Reduces)
         if (b.extents().size() != 2) return false;
       if constexpr (fixed_batch) {
-        return try_fixed_batch(a, b, c, beta == 1, given);
+        check_fixed_call<A, B, C>();
+        return fixed_call<A, B, C>::try_batch(a, b, c, beta == 1, given);
       } else {
         if constexpr (viewable<A> && viewable<B>)
           if (view(c).stride(1) != 1)

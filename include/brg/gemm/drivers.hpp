@@ -6,26 +6,10 @@
 
 namespace brg::detail::inline BRG_ABI {
 
-/// The operands of a GEMM, each checked by itself. `swapped` is as for `gemm_job`.
-struct gemm_operands {
-  operand& a;
-  const weights& b;
-  const operand& c;
-  std::span<const step_ref> steps;
-  const method* swapped;
-};
-
 template <element A>
 output output_of(const operand& a, const operand& b, const operand& c, std::span<const step_ref> steps) {
   return {c_names, c, steps, std::type_identity<accumulator_of<A>>{}, is_scaled(a) || is_scaled(b)};
 }
-
-/// The members are not inline, so that an `extern template` keeps them from being compiled.
-template <element A> struct drivers {
-  static void gemm(const gemm_operands& x, const options& given);
-  static void brgemm(const operand& a, const batch_list& a_list, const weights& b, const batch_list& b_list,
-                     const operand& c, std::span<const step_ref> steps, const options& given);
-};
 
 template <element A> void drivers<A>::gemm(const gemm_operands& x, const options& given) {
   const settings s = resolve(given);

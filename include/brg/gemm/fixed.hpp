@@ -1,7 +1,9 @@
 // The outer-product loop with all extents known at compile time.
 #pragma once
 
+#include <brg/gemm/direct.hpp>
 #include <brg/kernel/outer.hpp>
+#include <brg/threads/parallel.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -55,6 +57,60 @@ template <std::floating_point T, index M, index N, index K, bool Dense> struct f
     for (index row = tall; row < M; row += down.size)
       outer_tiles<atom<S, T, T>, down.size, Vectors, Edge, false, tune, true>::template run<S>(
           call, {row, begin, end, nullptr, 0});
+  }
+};
+
+template <class A, class B, class C> struct fixed_call {
+  BRG_INLINE static void run(const settings& s, const direct_operand& a, const direct_operand& b,
+                             const direct_operand& c, bool accumulate) {
+    using T = value_of<C>;
+    constexpr index m = C::shape_type::values[0], n = C::shape_type::values[1], k = A::shape_type::values.back();
+    const auto pointer = [](const direct_operand& o) BRG_LAMBDA { return reinterpret_cast<T*>(o.first.base); };
+    const auto multiply = [&]<bool Dense>(const fixed_operands* layout) BRG_LAMBDA {
+      using product = fixed_product<T, m, n, k, Dense>;
+      // A row that fits a narrower register gains nothing from a wider one, and the narrowest needs no call.
+      if constexpr (n * size_of<T> == isa::portable::vector_bytes && m * k <= 16)
+        product::template run<isa::portable>(pointer(a), pointer(b), pointer(c), accumulate, layout);
+      else
+        vectorised<product>.call_directly(n * size_of<T> <= 32 ? std::min(s.simd, family{1}) : s.simd, pointer(a),
+                                          pointer(b), pointer(c), accumulate, layout);
+    };
+    if constexpr (A::rank == 2)
+      if (a.stride == k * size_of<T> && b.stride == n * size_of<T> && c.stride == n * size_of<T>)
+        return multiply.template operator()<true>(nullptr);
+    const fixed_operands layout{a.count, a.stride, a.first.step, b.stride, b.first.step, c.stride};
+    multiply.template operator()<false>(&layout);
+  }
+
+  /// A batch of products of fixed shape, each on the kernel for that shape. One A or one B may serve all.
+  static bool try_batch(const A& given_a, const B& given_b, const C& given_c, bool accumulate, const options& given) {
+    using T = value_of<C>;
+    constexpr index count = C::shape_type::values[0], m = C::shape_type::values[1], n = C::shape_type::values[2],
+                    k = A::shape_type::values.back();
+    if constexpr (m * n * k > 0 && m * n * k <= direct_work) {
+      const direct_operand a = direct_of(given_a), b = direct_of(given_b), c = direct_of(given_c);
+      if (!(a.usable && b.usable && c.usable && most(a.count, b.count) == count &&
+            (a.count == b.count || least(a.count, b.count) == 1) && a.rows == m && b.rows == k && b.columns == n &&
+            c.stride >= n * size_of<T> && c.first.step >= m * c.stride && apart(a, c) && apart(b, c)))
+        return false;
+      const settings s = resolve(given);
+      const int threads =
+          threads_for(s, static_cast<double>(count) * (static_cast<double>(m * n * k * size_of<T>) / 64 + 16));
+      const index run = ceil_div(count, threads == 1 ? 1 : 8 * threads);
+      parallel(s, threads, ceil_div(count, run), 0, [&](index item, std::byte* /*scratch*/) {
+        const auto entry = [](direct_operand o, index i) BRG_LAMBDA {
+          o.first.advance(o.count > 1 ? i * o.first.step : 0);
+          o.count = 1;
+          return o;
+        };
+        const range own = part_of(count, run, item);
+        for (index i = own.begin; i < own.end(); ++i)
+          fixed_call<view<T, 2, fixed_extents<m, k>>, view<T, 2, fixed_extents<k, n>>,
+                     view<T, 2, fixed_extents<m, n>>>::run(s, entry(a, i), entry(b, i), entry(c, i), accumulate);
+      });
+      return true;
+    }
+    return false;
   }
 };
 

@@ -1,49 +1,12 @@
-// From the typed operands of a public call to checked, erased ones. This is all of a call that depends on its types.
+// Checks of a call's erased operands against each other.
 #pragma once
 
 #include <brg/gemm/driver.hpp>
+#include <brg/gemm/erase.hpp>
 #include <brg/pack.hpp>
 #include <brg/verbose.hpp>
 
 namespace brg::detail::inline BRG_ABI {
-
-template <class T>
-concept b_operand = dense_operand<T> || packed_operand<T>;
-
-template <class List> struct first_of;
-template <class First, class... Rest> struct first_of<kernels<First, Rest...>> {
-  using type = First;
-};
-
-/// Plain weights for an A of type `A`, to be multiplied by the kernels of `List`.
-template <class List, element A, dense_operand B> weights weights_of(const operand_names& names, const B& b) {
-  return {operand_of(names, b), &kernels_for<List, A, value_of<B>>()};
-}
-
-/// How the kernels of `List` multiply packed weights.
-template <class List, element A> BRG_INLINE const method& method_of(const operand_names& names, const weights& w) {
-  if constexpr (std::same_as<List, default_kernels>) {
-    return *w.how;
-  } else {
-    using wanted = typename first_of<List>::type::b_type;
-    if (w.values.type->type != dtype_of<wanted>)
-      fail({names.values, " holds packed ", name_of(w.values.type->type), ", but the kernels are for ",
-            name_of(dtype_of<wanted>)});
-    return kernels_for<List, A, wanted>();
-  }
-}
-
-template <class List, element A, packed_operand B>
-std::conditional_t<std::same_as<List, default_kernels>, const weights&, weights> weights_of(const operand_names& names,
-                                                                                            const B& b,
-                                                                                            bool filter = false) {
-  if (!std::same_as<typename B::a_type, A>)
-    fail({names.values, " was packed for ", name_of(dtype_of<typename B::a_type>), ", but is multiplied by ",
-          name_of(dtype_of<A>)});
-  const weights& w = filter ? b.erased() : b.matrices();
-  if constexpr (std::same_as<List, default_kernels>) return w;
-  else return {w, &method_of<List, A>(names, w), w.panel, w.filter};
-}
 
 inline void check_inputs_apart(const operand& a, const weights& b, const output& out) {
   check_apart(c_names.values, out.c().values, a_names, a);
@@ -73,31 +36,7 @@ inline void check_product(product& p, const operand& a) {
   p.a.sums.column_group = group;
 }
 
-inline coordinates extents_of(operand& c, index groups) {
-  if (groups >= 0) raise_rank(c, c.values.rank + 1);
-  coordinates extents = c.values.extents;
-  if (groups >= 0) extents[0] = groups;
-  return extents;
-}
-
-/// The output and the steps of a call with an A of type `A`. It refers to both.
-template <element A, std::size_t Steps> struct erased_output {
-  /// With `groups`, the output gets a first extent of 1, which is that many for the operands of the steps.
-  template <dense_operand C, step... Given>
-  erased_output(const operand_names& names, const C& given, const epilogue<Given...>& steps, index groups = -1)
-      : c(operand_of<true>(names, given)),
-        extents(extents_of(c, groups)),
-        list(steps, std::span(extents).first(c.values.shape().size())) {
-    static_assert(output_for<value_of<C>, A>,
-                  "brg: this product cannot be stored in that type; see the table in docs/gemm.md");
-  }
-
-  operand c;
-  coordinates extents;
-  step_list<accumulator_of<A>, Steps> list;
-};
-
-/// The same, checked against each other and ready to take results.
+/// An `erased_output`, checked and ready to take results.
 template <element A, std::size_t Steps> struct typed_output : erased_output<A, Steps> {
   template <dense_operand C, step... Given>
   typed_output(const operand_names& names, const C& given, const epilogue<Given...>& steps, bool scaled,

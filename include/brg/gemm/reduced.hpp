@@ -1,23 +1,9 @@
 // A brgemm as one product.
 #pragma once
 
-#include <brg/batch.hpp>
 #include <brg/gemm/operands.hpp>
 
 namespace brg::detail::inline BRG_ABI {
-
-/// The list of a batch, if it has one.
-struct batch_list {
-  const std::byte* entries = nullptr;
-  index size = -1;
-  bool pointers = false;
-
-  template <class Batch> explicit batch_list(const Batch& batch) {
-    if constexpr (by_pointers<Batch>)
-      entries = bytes_of(batch.pointers.data()), size = std::ssize(batch.pointers), pointers = true;
-    if constexpr (by_offsets<Batch>) entries = bytes_of(batch.offsets.data()), size = std::ssize(batch.offsets);
-  }
-};
 
 /// Sets up one side of the product, checks its list, and returns the size of its batch.
 inline index set_batch(factor& to, const operand_names& names, const operand& o, index panel, const batch_list& list,

@@ -4,30 +4,13 @@
 #include <brg/isa/amx_fp.hpp>
 #include <brg/isa/avx10.hpp>
 #include <brg/isa/avx2.hpp>
+#include <brg/isa/family.hpp>
 #include <brg/isa/portable.hpp>
 #include <brg/isa/rvv_half.hpp>
 
 namespace brg::detail {
 
 template <class... T> struct type_list {};
-
-/// Which of the vector families runs a call's element-wise code.
-enum class family : char {};
-
-inline constexpr int max_families = 4;
-
-/// One function, compiled for each vector family.
-template <class... Args> struct simd_function {
-  void (*versions[max_families])(Args...) = {};
-  BRG_INLINE void operator()(family f, Args... args) const { versions[static_cast<int>(f)](args...); }
-  /// The same by comparisons, for a constant table and very little work: an indirect call can cost 2 ns more.
-  BRG_INLINE void call_directly(family f, Args... args) const {
-    if (f == family{1} && versions[1] != nullptr) versions[1](args...);
-    else if (f > family{1} && versions[2] != nullptr) versions[2](args...);
-    else versions[0](args...);
-  }
-  BRG_INLINE constexpr explicit operator bool() const { return versions[0] != nullptr; }
-};
 
 inline namespace BRG_ABI {
 
@@ -111,8 +94,7 @@ template <class Body>
 inline constexpr auto vectorised =
     compile_for<Body>(families{}, static_cast<decltype(&Body::template run<isa::portable>)>(nullptr));
 
-/// The widest family that may run under `cap`.
-inline family best_family(isa_level cap) {
+template <lazy> family best_family(isa_level cap) {
   return [cap]<simd_tag... S>(type_list<S...>) {
     return static_cast<family>((0 + ... + (S::level <= cap && S::available() ? 1 : 0)) - 1);
   }(families{});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <brg/options.hpp>
-#include <brg/tensor/matrix.hpp>
+#include <cstring>
 
 namespace brg {
 namespace detail {

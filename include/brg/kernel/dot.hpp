@@ -2,6 +2,7 @@
 #pragma once
 
 #include <brg/kernel/call.hpp>
+#include <brg/tensor/access.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 

@@ -5,16 +5,7 @@
 
 namespace brg::detail::inline BRG_ABI {
 
-/// Not inline, so that an `extern template` keeps its kernels from being compiled.
 template <element A, element B> const method& shipped_method() { return method_for<default_kernels, A, B>::value; }
-
-template <class List, element A, element B> BRG_INLINE const method& kernels_for() {
-  static_assert(pairing<A, B>, "brg: these types of A and B cannot be multiplied; see the table in docs/gemm.md");
-  // Clang would go on, and repeat the message for every kernel.
-  if constexpr (!pairing<A, B>) __builtin_unreachable();
-  else if constexpr (std::same_as<List, default_kernels>) return shipped_method<A, B>();
-  else return method_for<List, A, B>::value;
-}
 
 }  // namespace brg::detail::inline BRG_ABI
 

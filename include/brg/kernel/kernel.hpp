@@ -2,16 +2,10 @@
 #pragma once
 
 #include <brg/epilogue/epilogue.hpp>
-#include <brg/kernel/info.hpp>
+#include <brg/kernel/make.hpp>
 #include <brg/options.hpp>
 
 namespace brg {
-
-/// Kernels in order of preference. A call takes the first that the CPU supports and that can do the work.
-template <class... Kernels> struct kernels {};
-
-/// Stands for the library's own list for the types of a call.
-struct default_kernels {};
 
 /// An entry of a list that is preferred only for `Min` to `Max` rows of C.
 template <index Min, index Max, class Kernel> struct for_rows : Kernel {
@@ -21,19 +15,8 @@ template <index Min, index Max, class Kernel> struct for_rows : Kernel {
 
 namespace detail {
 
-struct listed_kernel {
-  const kernel_info* info;
-  index min_rows, max_rows;
-};
-
-/// How to multiply one pairing of types.
-struct method {
-  std::span<const listed_kernel> kernels;
-  const struct packer* packer;
-};
-
 inline namespace BRG_ABI {
-/// Defined in brgemm.hpp.
+/// Defined in light.hpp.
 template <class List, class A, class B, class C, step... Steps>
 void brgemm_on(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps, const options& given);
 }  // namespace BRG_ABI

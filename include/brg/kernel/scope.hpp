@@ -1,7 +1,7 @@
 // Keeps AMX configured across calls.
 #pragma once
 
-#include <brg/isa/atom.hpp>
+#include <brg/isa/target.hpp>
 
 namespace brg {
 namespace detail {

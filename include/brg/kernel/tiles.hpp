@@ -1,13 +1,11 @@
 // The tile loop: up to 2 x 2 AMX tiles of C stay in registers while tiles of A and B pass through the other four.
 #pragma once
 
-#include <brg/kernel/call.hpp>
+#include <brg/kernel/info.hpp>
 #include <brg/kernel/scope.hpp>
+#include <brg/tensor/access.hpp>
 
 namespace brg::detail::inline BRG_ABI {
-
-/// Rows of a tile register, and words in each.
-inline constexpr index tile_side = 16;
 
 /// The products of pieces that f32 accuracy needs, 0 being the leading piece. Each shares an operand with the one
 /// before.

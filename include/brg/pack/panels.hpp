@@ -1,7 +1,8 @@
 // Packing: from a matrix in any layout to panels of the same type.
 #pragma once
 
-#include <brg/kernel/call.hpp>
+#include <brg/pack/layout.hpp>
+#include <brg/tensor/access.hpp>
 
 namespace brg::detail {
 
@@ -12,13 +13,6 @@ struct panels {
 };
 
 inline namespace BRG_ABI {
-
-/// Values along K in a word.
-BRG_INLINE constexpr index word_depth(dtype type) { return most(32 / bits_in(type), 1); }
-BRG_INLINE constexpr index word_bytes(dtype type) { return type == dtype::f64 ? 8 : 4; }
-BRG_INLINE index panel_row_bytes(dtype type) { return panel_width() * word_bytes(type); }
-/// Bytes of one panel that hold `k` values of each column.
-BRG_INLINE index panel_bytes(dtype type, index k) { return ceil_div(k, word_depth(type)) * panel_row_bytes(type); }
 
 /// Panels an odd number of rows apart fall into different sets of the caches.
 BRG_INLINE index panel_stride(dtype type, index bytes) {
@@ -117,7 +111,7 @@ struct packer {
 };
 
 template <element T>
-inline constexpr packer packer_of{&codec_of<const T>, vectorised<interleave_rows<bits_of<T>>>,
+inline constexpr packer packer_of{&codec_table<const T>, vectorised<interleave_rows<bits_of<T>>>,
                                   vectorised<transpose_rows<std::conditional_t<sizeof(T) == 8, std::uint64_t, u32>>>,
                                   nibble_interleaver<T>()};
 

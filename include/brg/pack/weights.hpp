@@ -4,57 +4,7 @@
 #include <brg/gemm/product.hpp>
 #include <brg/threads/parallel.hpp>
 
-namespace brg::detail {
-
-enum class filter_kind : char { none, conv, deconv };
-enum class filter_form : char {
-  taps,      ///< a matrix for each group and tap
-  folded,    ///< one matrix, whose K runs through the taps
-  channels,  ///< for the channel-wise loop
-};
-
-/// What a packed filter has besides its matrices.
-struct filter_info {
-  filter_kind kind = filter_kind::none;
-  filter_form form = filter_form::taps;
-  int rank = 0;
-  coordinates extents{};
-  index groups = 1;
-  /// The channel-wise form, without its zero points. Its scales are in the weights if `scaled_early`. `sliding_weights`
-  /// is the same memory, if the sliding loop can take the groups.
-  const std::byte* channel_weights = nullptr;
-  const float *sliding_weights = nullptr, *channel_scales = nullptr;
-  bool scaled_early = false;
-  /// That form has the filter's own type, and each call widens it to f32.
-  bool narrow = false;
-  /// Every weight is known to be finite, so taps that meet only padding can be left out.
-  bool finite = false;
-  /// Transformed for Winograd's small and large tile, and the exponent of the largest tap.
-  std::array<const std::byte*, 2> winograd{};
-  int largest_exponent = 0;
-
-  BRG_INLINE std::span<const index> shape() const { return {extents.data(), static_cast<std::size_t>(rank)}; }
-};
-
-BRG_INLINE constexpr const char* packed_by(filter_kind kind) {
-  return kind == filter_kind::none   ? "pack(matrix)"
-         : kind == filter_kind::conv ? "pack(filter, geometry)"
-                                     : "pack_deconv";
-}
-
-/// A B as a call takes it: plain, or packed in memory that someone else owns. If packed, `values` has the extents of
-/// the original, and strides that lead to each matrix of a batch.
-struct weights : operand {
-  const method* how = nullptr;
-  /// Bytes between panels; 0 if not packed.
-  index panel = 0;
-  filter_info filter{};
-};
-
-inline namespace BRG_ABI {
-
-/// Packed K is padded with zeros to the deepest step of any kernel that reads words of several values.
-inline constexpr index k_padding = 64;
+namespace brg::detail::inline BRG_ABI {
 
 inline index padded_depth(dtype type, index k) {
   return word_depth(type) == 1 ? k : round_up(k, least(k_padding, 16 * word_depth(type)));
@@ -210,7 +160,7 @@ class weight_packer {
       const auto k_group = [&](const tensor& t) { return t && t.strides[rank - 2] != 0 ? t.groups[rank - 2] : 0; };
       const index group = common_divisor(k_group(result_.scale), k_group(result_.zero));
       sum_group_ = group != 0 && group % 32 == 0 ? group : most(k, 1);
-      tensor like{nullptr, &codec_of<const s32>};
+      tensor like{nullptr, codec_of<const s32>()};
       like.groups[rank - 2] = sum_group_;
       logical_extents own = extents;
       own.values[rank - 2] = ceil_div(k, sum_group_);
@@ -268,5 +218,4 @@ class weight_packer {
   index bytes_ = 0;
 };
 
-}  // namespace BRG_ABI
-}  // namespace brg::detail
+}  // namespace brg::detail::inline BRG_ABI

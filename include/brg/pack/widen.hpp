@@ -1,6 +1,7 @@
 // From the types in which operands are stored to those in which a kernel multiplies them.
 #pragma once
 
+#include <brg/kernel/info.hpp>
 #include <brg/pack/panels.hpp>
 
 namespace brg::detail {
@@ -15,10 +16,6 @@ struct widening {
   index phase = 0;
   bool offsets = false;
 };
-
-using widen_function = simd_function<const widening&>;
-/// Puts a block of A into dense rows of a kernel's type, `stride` bytes apart.
-using stage_function = void (*)(family, const matrix& a, range rows, range k, std::byte* to, index stride);
 
 inline namespace BRG_ABI {
 

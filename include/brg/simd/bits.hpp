@@ -1,7 +1,7 @@
 // The sign, exponent and class of f32 and f64 lanes, by their bits, so that -ffast-math changes nothing.
 #pragma once
 
-#include <brg/isa/tags.hpp>
+#include <brg/isa/vec.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 

@@ -1,25 +1,10 @@
-// An element type as a table of functions, so that the drivers are compiled once for all types.
+// The conversions of each element type, and its codec.
 #pragma once
 
 #include <brg/simd/bytes.hpp>
 #include <brg/tensor/copy.hpp>
 
-namespace brg::detail {
-
-using row_function = simd_function<const row_pair&>;
-
-struct codec {
-  dtype type;
-  /// Copy between a view's layout and memory in which each element has whole bytes.
-  void (*gather)(family, strided from, strided to, index rows, index columns);
-  void (*scatter)(family, strided from, strided to, index rows, index columns);
-  /// Converts to f32, and for integers to s32.
-  row_function to_f32, to_s32;
-  /// Converts from f32; set only for a type that is written.
-  row_function from_f32;
-};
-
-inline namespace BRG_ABI {
+namespace brg::detail::inline BRG_ABI {
 
 /// One of `From` and `To` is f32, or both are integers and `To` is s32. `Isa` may have instructions for it.
 template <element From, element To, class Isa = void> struct convert_rows {
@@ -89,8 +74,7 @@ template <element T> consteval codec make_codec() {
   return c;
 }
 
-/// The codec of a const type only reads.
-template <element T> inline constexpr codec codec_of = make_codec<T>();
+template <element T> inline constexpr codec codec_table = make_codec<T>();
+template <element T> const codec* codec_of() { return &codec_table<T>; }
 
-}  // namespace BRG_ABI
-}  // namespace brg::detail
+}  // namespace brg::detail::inline BRG_ABI

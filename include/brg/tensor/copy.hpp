@@ -3,29 +3,10 @@
 
 #include <atomic>
 #include <brg/simd/load.hpp>
+#include <brg/tensor/matrix.hpp>
 #include <utility>
 
-namespace brg::detail {
-
-/// A block of `rows` x `columns` elements in two places. In each, a row is contiguous; the strides are in bytes.
-struct row_pair {
-  const std::byte* from;
-  index from_stride;
-  std::byte* to;
-  index to_stride;
-  index rows;
-  index columns;
-};
-
-/// Where a block's elements lie: (r, c) is element `offset + r * row + c * column` from `data`.
-struct strided {
-  std::byte* data;
-  index offset;
-  index row;
-  index column;
-};
-
-inline namespace BRG_ABI {
+namespace brg::detail::inline BRG_ABI {
 
 /// `columns` counts bytes.
 struct copy_rows {
@@ -179,5 +160,4 @@ template <bool Split> void copy_nibbles(family f, strided nibbles, strided bytes
   }
 }
 
-}  // namespace BRG_ABI
-}  // namespace brg::detail
+}  // namespace brg::detail::inline BRG_ABI

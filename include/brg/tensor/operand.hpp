@@ -81,7 +81,7 @@ template <int Rank, bool Writes = false, class P> tensor part_tensor(const char*
   if constexpr (is_offset<P>) {
     return part_tensor<Rank>(name, part.values);
   } else if constexpr (number<P>) {
-    return {bytes_of(const_cast<P*>(&part)), &codec_of<const P>, 0, Rank, {1, 1, 1, 1, 1, 1, 1, 1}};
+    return {bytes_of(const_cast<P*>(&part)), codec_of<const P>(), 0, Rank, {1, 1, 1, 1, 1, 1, 1, 1}};
   } else if constexpr (std::same_as<P, absent>) {
     return {};
   } else {

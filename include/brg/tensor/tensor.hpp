@@ -1,6 +1,7 @@
 // A view whose type and rank are run-time values, and the checks that every operand goes through.
 #pragma once
 
+#include <algorithm>
 #include <brg/tensor/matrix.hpp>
 #include <brg/view.hpp>
 #include <optional>
@@ -106,7 +107,7 @@ inline void check_tensor(const char* name, tensor& t) {
 template <bool Writes = false, element T, std::size_t Rank, class Shape>
 tensor tensor_of(const char* name, const view<T, Rank, Shape>& v) {
   using value = std::remove_const_t<T>;
-  tensor t{bytes_of(const_cast<value*>(v.data())), &codec_of<std::conditional_t<Writes, value, const value>>,
+  tensor t{bytes_of(const_cast<value*>(v.data())), codec_of<std::conditional_t<Writes, value, const value>>(),
            v.first_nibble(), static_cast<int>(Rank)};
   std::ranges::copy(v.extents(), t.extents.begin());
   std::ranges::copy(v.strides(), t.strides.begin());

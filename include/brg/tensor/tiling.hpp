@@ -1,6 +1,7 @@
 // Walking a tensor of any rank as a list of two-dimensional blocks.
 #pragma once
 
+#include <brg/tensor/access.hpp>
 #include <brg/tensor/tensor.hpp>
 
 namespace brg::detail::inline BRG_ABI {

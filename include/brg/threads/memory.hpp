@@ -8,6 +8,7 @@
 #include <brg/options.hpp>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace brg::detail {
 
