@@ -64,7 +64,7 @@ shape random_shape(const std::string& suite, std::mt19937_64& random) {
   if (suite == "large" || suite == "fused")
     return gemm_shape{d.extent(128, 2048), d.extent(256, 4096), d.extent(256, 4096), d.any_layout()};
   if (suite == "thin") return random_thin(d);
-  if (suite == "small") return gemm_shape{d.extent(2, 64), d.extent(2, 64), d.extent(2, 64)};
+  if (suite == "small") return gemm_shape{d.extent(2, 64), d.extent(2, 64), d.extent(2, 64), d.any_layout()};
   if (suite == "decode")
     return gemm_shape{d.extent(1, 16), d.extent(1024, 8192), 128 * d.extent(8, 64), layout::packed};
   if (suite == "fresh") return gemm_shape{d.extent(16, 128), d.extent(32, 256), d.extent(32, 256), layout::plain, true};

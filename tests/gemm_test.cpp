@@ -38,25 +38,6 @@ template <class T, index M, index N, index K> void check_fixed() {
 
 }  // namespace
 
-TEST_CASE("small calls are right in either order of storage, and leave gaps alone") {
-  dice random(1);
-  for (int i = 0; i < 200; ++i) {
-    const index m = random.between(1, 20), n = random.between(1, 40), k = random.between(1, 20);
-    const layout order = random.pick<layout>({layout::rows, layout::columns, layout::any});
-    array a(dtype::f32, {m, k}, random, order), b(dtype::f32, {k, n}, random, order),
-        c(dtype::f32, {m, n}, random, order);
-    a.fill(random, -4, 4), b.fill(random, -4, 4);
-    const brg::scoped_options capped({.max_isa = random.pick(caps())});
-    std::vector<double> expected = plain_product<double>(m, n, k, a.view<float, 2>(), b.view<float, 2>());
-    brg::gemm(a.view<float, 2>(), b.view<float, 2>(), c.view<float, 2>(), brg::accumulate(0));
-    REQUIRE(c.values() == expected);
-    brg::gemm(a.view<float, 2>(), brg::pack<float>(b.view<float, 2>()), c.view<float, 2>(), brg::accumulate());
-    for (double& value : expected) value *= 2;
-    REQUIRE(c.values() == expected);
-    REQUIRE(c.gaps_untouched());
-  }
-}
-
 TEST_CASE("fixed shapes are right under each cap") {
   check_fixed<float, 1, 3, 2>();
   check_fixed<float, 13, 29, 11>();

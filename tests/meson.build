@@ -9,6 +9,7 @@ tests = [
   'checkpoints',
   'conv',
   'gemm',
+  'small',
   'threads',
   'kernels',
   'bits',

@@ -275,7 +275,7 @@ TEST_CASE("small f32 calls never ask Linux for AMX, and after a small signal sta
 
 TEST_CASE("idle workers sleep", "[slow]") {
   if (!in_new_process()) return;
-  STATIC_REQUIRE(brg::detail::spin_time < std::chrono::milliseconds(1));
+  STATIC_REQUIRE(brg::detail::spin_microseconds < 1000);
   REQUIRE(ones_product().is_right());
   REQUIRE(soon([] { return thread_states() == "RSSS"; }));
   // Nor do they wake to poll: over a long sleep, the only switch is this thread's own.

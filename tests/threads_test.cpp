@@ -199,10 +199,10 @@ TEST_CASE("the tightest quota of a control group limits the cores") {
   std::ofstream(root / "outer/inner/cpu.max") << "max 100000\n";
   std::ofstream(root / "cpu/old/cpu.cfs_quota_us") << "100000\n";
   std::ofstream(root / "cpu/old/cpu.cfs_period_us") << "100000\n";
-  CHECK(brg::detail::cgroup_cores(root, "0::/outer/inner\n") == 3);
-  CHECK(brg::detail::cgroup_cores(root, "5:memory:/\n4:cpu,cpuacct:/old\n") == 1);
-  CHECK(brg::detail::cgroup_cores(root, "4:cpuacct,cpu:/old\n") == 1);
-  CHECK(brg::detail::cgroup_cores(root, "0::/\n") == brg::max_threads);
+  CHECK(brg::detail::cgroup_cores(root.native(), "0::/outer/inner\n") == 3);
+  CHECK(brg::detail::cgroup_cores(root.native(), "5:memory:/\n4:cpu,cpuacct:/old\n") == 1);
+  CHECK(brg::detail::cgroup_cores(root.native(), "4:cpuacct,cpu:/old\n") == 1);
+  CHECK(brg::detail::cgroup_cores(root.native(), "0::/\n") == brg::max_threads);
   std::filesystem::remove_all(root);
 }
 

@@ -31,16 +31,15 @@ row() { awk "BEGIN { printf \"%-38s %7.1f %-3s  (goal: at most $4)\n\", \"$1\", 
 one=$(seconds one brg/gemm.hpp '')
 type=$(seconds type brg/gemm.hpp 'brg::gemm(a16, b16, c);')
 epilogue=$(seconds epilogue brg/gemm.hpp 'brg::gemm(a, b, c, brg::bias(b.data()) | brg::gelu());')
+light=$(seconds light brg/light.hpp '')
 printf '%s\n' '#include <brg/gemm.hpp>' 'extern BRG_KERNELS(float, float);' 'extern BRG_DRIVERS(float);' >once.hpp
 shared=$(seconds shared once.hpp '')
-"${CXX:-c++}" "${flags[@]}" -x c++-header once.hpp -o once.hpp.gch
-precompiled=$(seconds precompiled once.hpp '')
 "${CXX:-c++}" "${flags[@]}" -s one.o -o one
 
 row 'one f32 gemm' "$one" s 8
 row 'a further type: bf16' "$type - $one" s 5
 row 'a further epilogue: bias and GELU' "$epilogue - $one" s 2
-row 'a file whose kernels are in another' "$shared" s 1.5
-row 'the same, its header precompiled' "$precompiled" s 1.5
+row 'a file with the light header' "$light" s 1.5
+row 'one with extern kernels and drivers' "$shared" s 8
 row 'the first program, stripped' "$(wc -c <one) / 1024" KiB 400
 echo "the library has $(sources include | (cd "$root" && xargs -0 cat) | wc -l) lines"

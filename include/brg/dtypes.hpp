@@ -12,13 +12,10 @@ namespace brg {
 /// An element type as a run-time value. s16 is no element type: int8 is multiplied in it where nothing better exists.
 enum class dtype : char { f64, f32, bf16, f16, f8_e4m3, f8_e5m2, f4_e2m1, e8m0, s32, s16, s8, u8, s4, u4 };
 
-BRG_INLINE constexpr const char* name_of(dtype type) {
-  constexpr const char* names[] = {"f64",  "f32", "bf16", "f16", "f8_e4m3", "f8_e5m2", "f4_e2m1",
-                                   "e8m0", "s32", "s16",  "s8",  "u8",      "s4",      "u4"};
-  return names[static_cast<int>(type)];
-}
-
 namespace detail {
+
+inline constexpr const char* dtype_names[] = {"f64",  "f32", "bf16", "f16", "f8_e4m3", "f8_e5m2", "f4_e2m1",
+                                              "e8m0", "s32", "s16",  "s8",  "u8",      "s4",      "u4"};
 
 using s8 = std::int8_t;
 using u8 = std::uint8_t;
@@ -40,12 +37,11 @@ template <class T>
 inline constexpr dtype dtype_of = static_cast<dtype>(position_in<std::remove_cv_t<T>, double, float, bf16, f16, f8_e4m3,
                                                                  f8_e5m2, f4_e2m1, e8m0, s32, s16, s8, u8, s4, u4>());
 
-BRG_INLINE constexpr int bits_in(dtype type) {
-  constexpr signed char bits[] = {64, 32, 16, 16, 8, 8, 4, 8, 32, 16, 8, 8, 4, 4};
-  return bits[static_cast<int>(type)];
-}
+/// An element has 4 bits doubled so many times. The table is a digit for each type, from the right.
+BRG_INLINE constexpr int doublings_in(dtype type) { return 0x00112310112234 >> 4 * static_cast<int>(type) & 7; }
+BRG_INLINE constexpr int bits_in(dtype type) { return 4 << doublings_in(type); }
 /// Bytes of one element, counting a whole byte for a 4-bit one.
-BRG_INLINE constexpr index bytes_in(dtype type) { return (bits_in(type) + 7) / 8; }
+BRG_INLINE constexpr index bytes_in(dtype type) { return (bits_in(type) + 7) >> 3; }
 BRG_INLINE constexpr bool is_integer(dtype type) { return type >= dtype::s32; }
 
 template <class T> inline constexpr int bits_of = bits_in(dtype_of<T>);
@@ -68,6 +64,8 @@ template <class A>
 using accumulator_of = std::conditional_t<one_of<A, double>, double, std::conditional_t<real<A>, float, s32>>;
 
 }  // namespace detail
+
+BRG_INLINE constexpr const char* name_of(dtype type) { return detail::dtype_names[static_cast<int>(type)]; }
 
 /// A type that a view may hold.
 template <class T>

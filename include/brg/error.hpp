@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <initializer_list>
 #include <span>
 #include <stdexcept>
@@ -22,6 +23,9 @@ class error : public std::invalid_argument {
 
 namespace detail::inline BRG_ABI {
 
+class phrase;
+inline void append(std::string& text, std::initializer_list<phrase> phrases);
+
 /// A piece of a message: words, a number, or a list of numbers shown as `{2, 3}`. It refers to its argument.
 class phrase {
  public:
@@ -33,20 +37,14 @@ class phrase {
   BRG_INLINE phrase(std::span<const index> list) : data_(list.data()), size_(std::ssize(list)), kind_(kind::list) {}
 
   [[gnu::cold]] void append_to(std::string& text) const {
-    if (kind_ == kind::terminated) {
-      text.append(static_cast<const char*>(data_));
-    } else if (kind_ == kind::words) {
-      text.append(static_cast<const char*>(data_), static_cast<std::size_t>(size_));
-    } else if (kind_ == kind::number) {
-      char digits[24];
-      std::snprintf(digits, sizeof digits, "%td", size_);
-      text.append(digits);
-    } else {
-      text.append("{");
-      for (index i = 0; i < size_; ++i)
-        phrase(static_cast<const index*>(data_)[i]).append_to(text.append(i == 0 ? "" : ", "));
-      text.append("}");
+    char digits[24];
+    if (kind_ == kind::list) {
+      for (index i = 0; i < size_; ++i) append(text, {i == 0 ? "{" : ", ", static_cast<const index*>(data_)[i]});
+      return append(text, {size_ == 0 ? "{}" : "}"});
     }
+    if (kind_ == kind::number) std::snprintf(digits, sizeof digits, "%td", size_);
+    const char* words = kind_ == kind::number ? digits : static_cast<const char*>(data_);
+    text.append(words, kind_ == kind::words ? static_cast<std::size_t>(size_) : std::strlen(words));
   }
 
  private:
@@ -55,21 +53,26 @@ class phrase {
   enum class kind : char { terminated, words, number, list } kind_;
 };
 
+/// Each member of `std::string` that the library calls is compiled with it, so all text is put together here.
+[[gnu::cold]] inline void append(std::string& text, std::initializer_list<phrase> phrases) {
+  for (const phrase& p : phrases) p.append_to(text);
+}
+
 [[gnu::cold, gnu::noinline]] inline std::string join(std::initializer_list<phrase> phrases) {
   std::string text;
-  for (const phrase& p : phrases) p.append_to(text);
+  append(text, phrases);
   return text;
 }
 
 [[gnu::cold, gnu::noinline]] inline std::string decimal(double number) {
   char text[32];
   std::snprintf(text, sizeof text, "%.10g", number);
-  return text;
+  return join({text});
 }
 
 /// Throws `brg::error`, or prints the message and aborts where exceptions are off.
 [[noreturn, gnu::cold, gnu::noinline]] inline void fail(std::initializer_list<phrase> phrases) {
-  const std::string message = "brg: " + join(phrases);
+  const std::string message = join({"brg: ", join(phrases)});
 #ifdef __cpp_exceptions
   throw error(message);
 #else

@@ -29,7 +29,11 @@ auto with_gemm_operands(const A& a, const B& b, const C& c, const epilogue<Steps
 template <class List, dense_operand A, b_operand B, dense_operand C, step... Steps>
 [[gnu::noinline]] void run_gemm(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps,
                                 const options& given) {
-  with_gemm_operands<List>(a, b, c, steps, [&](const gemm_operands& x) { drivers<value_of<A>>::gemm(x, given); });
+  if (run_small<List>(a, b, c, steps, given)) return;
+  with_gemm_operands<List>(a, b, c, steps, [&](const gemm_operands& x) {
+    if constexpr (viewable<A> && viewable<B> && viewable<C>) drivers<value_of<A>>::plain_gemm(x, given);
+    else drivers<value_of<A>>::gemm(x, given);
+  });
 }
 
 /// A view with the layout of a batch's matrices and the address of one of them.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # What cannot stand inside a function.
-DECLARATION = re.compile(r"#include|template\b|struct\b|int main|(extern )?BRG_(KERNELS|DRIVERS)")
+DECLARATION = re.compile(r"#include|template\b|struct\b|int main|(extern )?BRG_(KERNELS|DRIVERS|COMPILE)")
 
 
 def snippets(page: Path) -> Iterator[list[tuple[int, str]]]:

@@ -33,14 +33,14 @@ struct step_block {
 using step_function = simd_function<const void*, const step_block&>;
 
 /// A step with its types erased.
-struct step_ref {
+template <one_of<tensor, sized_matrix> Operand> struct erased_step {
   const void* self = nullptr;
   step_function real;
   /// Set if the step gives exact results on s32.
   step_function exact;
   int operand_count = 0;
   /// An absent operand stands for the output's old value.
-  tensor operands[max_step_operands];
+  Operand operands[max_step_operands];
   /// The step is `x + old output`, which a kernel can do by itself.
   bool adds_output = false;
   /// Its one operand is added to the integer sums, before the scales.
@@ -48,6 +48,7 @@ struct step_ref {
   /// It looks at the coordinates of its elements.
   bool uses_coordinates = false;
 };
+using step_ref = erased_step<tensor>;
 
 }  // namespace detail
 
@@ -100,34 +101,40 @@ template <work_type T, step Step> BRG_INLINE step_function code_of_step(const St
   return compiled_step<std::remove_cvref_t<decltype(arithmetic_of(step))>, T, operand_count<Step>()>();
 }
 
-inline tensor step_operand(old_output /*operand*/, std::span<const index> /*extents*/) { return {}; }
+template <class Operand> Operand step_operand(old_output /*operand*/, std::span<const index> /*extents*/) { return {}; }
 
-template <viewable V> [[gnu::noinline]] tensor step_operand(const V& operand, std::span<const index> extents) {
+template <std::same_as<tensor>, viewable V>
+[[gnu::noinline]] tensor step_operand(const V& operand, std::span<const index> extents) {
   constexpr const char* name = "an operand of the epilogue";
   tensor t = tensor_of(name, view(operand));
   broadcast_to(name, t, extents);
   return t;
 }
 
-template <element T> tensor step_operand(per_column<T> operand, std::span<const index> extents) {
-  return step_operand(view(operand.data, {extents.back()}), extents);
+template <std::same_as<sized_matrix>, viewable V>
+sized_matrix step_operand(const V& operand, std::span<const index> /*extents*/) {
+  return sized_matrix_of(view(operand));
+}
+
+template <class Operand, element T> Operand step_operand(per_column<T> operand, std::span<const index> extents) {
+  return step_operand<Operand>(view(operand.data, {extents.back()}), extents);
 }
 
 /// The active steps of an epilogue, erased, for sums of type `Sum` and an output of `extents`. It refers to the
 /// epilogue.
-template <work_type Sum, std::size_t Capacity> class step_list {
+template <work_type Sum, std::size_t Capacity, class Operand = tensor> class step_list {
  public:
   template <step... Steps> step_list(const epilogue<Steps...>& given, std::span<const index> extents) {
     std::apply([&](const Steps&... steps) { (add(steps, extents), ...); }, given.steps);
   }
-  std::span<const step_ref> steps() const { return {refs_.data(), size_}; }
+  std::span<const erased_step<Operand>> steps() const { return {refs_.data(), size_}; }
 
  private:
   template <step Step> void add(const Step& step, std::span<const index> extents) {
     static_assert(operand_count<Step>() <= max_step_operands, "brg: a step has at most two operands");
     if constexpr (requires { step.active(); })
       if (!step.active()) return;
-    step_ref& ref = refs_[size_++];
+    erased_step<Operand>& ref = refs_[size_++];
     ref.self = &arithmetic_of(step);
     if constexpr (requires { Step::before_scales; }) {
       static_assert(one_of<Sum, s32>, "brg: accumulator_bias needs integer A and B");
@@ -140,11 +147,14 @@ template <work_type Sum, std::size_t Capacity> class step_list {
     if constexpr (requires { step.adds_output(); }) ref.adds_output = step.adds_output();
     if constexpr (requires { Step::uses_coordinates; }) ref.uses_coordinates = Step::uses_coordinates;
     if constexpr (operand_count<Step>() > 0)
-      std::apply([&](const auto&... each) { ((ref.operands[ref.operand_count++] = step_operand(each, extents)), ...); },
-                 step.operands());
+      std::apply(
+          [&](const auto&... each) {
+            ((ref.operands[ref.operand_count++] = step_operand<Operand>(each, extents)), ...);
+          },
+          step.operands());
   }
 
-  std::array<step_ref, Capacity> refs_;
+  std::array<erased_step<Operand>, Capacity> refs_;
   std::size_t size_ = 0;
 };
 

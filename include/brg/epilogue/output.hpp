@@ -98,21 +98,24 @@ template <work_type T> class block_reader {
   alignas(cache_line) T held_[max_step_operands][pass_bytes / sizeof(T)];
 };
 
+/// Unless `Scales`, the output is not quantised, and the code for that is not compiled.
+template <work_type Sum, bool Scales = true> struct sums_of {};
+
 class output {
  public:
   /// Checks `c`, and the steps' operands against it. `Sum` is the type of the results, and `scaled` says whether they
   /// are scaled on their way here.
-  template <work_type Sum>
-  output(const operand_names& names, const operand& c, std::span<const step_ref> steps, std::type_identity<Sum> /*sum*/,
+  template <work_type Sum, bool Scales>
+  output(const operand_names& names, const operand& c, std::span<const step_ref> steps, sums_of<Sum, Scales> /*sums*/,
          bool scaled)
-      : c_(c), steps_(steps), finish_(finish_as<real_of<Sum>>) {
+      : c_(c), steps_(steps), finish_(finish_as<real_of<Sum>, Scales>) {
     check(names, dtype_of<Sum>, scaled);
     if constexpr (one_of<Sum, s32>)
-      if (work_ == dtype::s32) finish_ = finish_as<s32>;
+      if (work_ == dtype::s32) finish_ = finish_as<s32, false>;
   }
   template <work_type Sum, std::size_t Capacity>
   output(const operand_names& names, const operand& c, const step_list<Sum, Capacity>& list, bool scaled)
-      : output(names, c, list.steps(), std::type_identity<Sum>{}, scaled) {}
+      : output(names, c, list.steps(), sums_of<Sum>{}, scaled) {}
 
   const operand& c() const { return c_; }
   /// The type of the blocks that `finish` takes.
@@ -167,7 +170,7 @@ class output {
     work_ = exact || sum == dtype::f64 ? sum : dtype::f32;
   }
 
-  template <work_type T>
+  template <work_type T, bool Scales>
   static void finish_as(const output& self, family f, const step_block& all, std::size_t first, bool in_place) {
     const operand& c = self.c_;
     block_reader<T> reader, old_reader;
@@ -177,9 +180,9 @@ class output {
       for (const step_ref& step : self.steps_.subspan(first)) {
         if (step.before_scales) continue;
         for (int i = 0; i < step.operand_count; ++i) {
-          if (step.operands[i] || !c.is_quantized()) {
+          if (step.operands[i] || !Scales || !c.is_quantized()) {
             reader.fetch(f, step.operands[i] ? step.operands[i] : c.values, block, i);
-          } else {
+          } else if constexpr (Scales) {
             old_reader.read_real(f, c, {old, block.columns, block.rows, block.columns, &where, block.rank, {}, {}});
             block.operands[i] = old;
             block.operand_strides[i] = block.columns;
@@ -188,7 +191,7 @@ class output {
         (one_of<T, s32> ? step.exact : step.real)(f, step.self, block);
       }
       if (in_place) return;
-      if constexpr (one_of<T, float>)
+      if constexpr (Scales && one_of<T, float>)
         if (c.is_quantized()) reader.template apply_parameters<quantize_step>(f, c, block);
       const window w = window_at(c.values, where, block.rows, block.columns);
       write(f, w.of, w.rows, w.columns, static_cast<T*>(block.data), block.stride);

@@ -129,11 +129,11 @@ class gemm_job {
   /// With one B for all, the batch can be one product of all its rows, which reads B once.
   bool can_stack() {
     const auto is_shared = [&](const tensor* t) {
-      return t == nullptr ||
-             std::all_of(t->strides.begin(), t->strides.begin() + c_.rank - 2, [](index s) { return s == 0; });
+      return t == nullptr || std::ranges::all_of(std::span(t->strides.data(), static_cast<std::size_t>(c_.rank - 2)),
+                                                 [](index s) { return s == 0; });
     };
-    return c_.rank - 1 <= std::ssize(row_map{}.counts) && !empty() && is_shared(&b_->values) && is_shared(&b_->scale) &&
-           is_shared(&b_->zero) && is_shared(out_.accumulator_bias()) &&
+    return c_.rank - 1 <= std::ssize(row_map{}.counts) && !empty() &&
+           std::ranges::all_of(std::array{&b_->values, &b_->scale, &b_->zero, out_.accumulator_bias()}, is_shared) &&
            std::ranges::all_of(a_.parts(), [&](const tensor* t) { return !*t || row_stride(*t); });
   }
 
@@ -172,12 +172,12 @@ class gemm_job {
     unravel(products.begin, c_.extents, rank, at);
     kernel_call call = first;
     for (index i = 0; i < products.size; ++i) {
-      const auto offset = [&](const tensor& t) {
-        return std::inner_product(at.begin(), at.begin() + rank, t.strides.begin(), index{0});
-      };
-      call.a.first.base = first.a.first.base + static_cast<std::uintptr_t>(p.a.values.bytes(offset(a)));
-      call.b.first.base = first.b.first.base + static_cast<std::uintptr_t>(p.b.values.bytes(offset(b)));
-      call.c = first.c + p.c.bytes(offset(c_));
+      index in_a = 0, in_b = 0, in_c = 0;
+      for (int d = 0; d < rank; ++d)
+        in_a += at[d] * a.strides[d], in_b += at[d] * b.strides[d], in_c += at[d] * c_.strides[d];
+      call.a.first.base = first.a.first.base + static_cast<std::uintptr_t>(p.a.values.bytes(in_a));
+      call.b.first.base = first.b.first.base + static_cast<std::uintptr_t>(p.b.values.bytes(in_b));
+      call.c = first.c + p.c.bytes(in_c);
       kernel.run(call);
       if (finishes) out_.finish(how.simd, {call.c, p.c.row, p.m, p.n, &where, 0, {}, {}}, how.first_step, true);
       for (int d = rank - 1; d >= 0 && ++at[d] == c_.extents[d]; --d) at[d] = 0;

@@ -57,8 +57,8 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   }
   const bool in_f32 = kernel.a_type == dtype::f32;
   // Only under bf16 activations may dequantised weights be rounded to bf16, and only with groups of whole words.
-  const bool may_dequantize =
-      kernel.scales_groups || (kernel.widen_b && (in_f32 || (a == dtype::bf16 && c.group % word_depth(b) == 0)));
+  const bool may_dequantize = kernel.scales_groups || (in_f32 && !kernel.decodes && kernel.kind != loop::dot) ||
+                              (kernel.widen_b && a == dtype::bf16 && c.group % word_depth(b) == 0);
   c.scale_in_weights = may_dequantize && p.b.scale && (kernel.scales_groups || b_scale != 0 || p.b.zero_is_offset);
   c.dequantizes = kernel.scales_groups || c.scale_in_weights || p.b.zero;
   c.in_pieces = a_scale != 0 || (b_scale != 0 && !c.scale_in_weights);
@@ -82,8 +82,7 @@ inline bool suits(const product& p, const listed_kernel& listed, const choice& c
   const kernel_info& kernel = *listed.info;
   if (p.m < listed.min_rows || p.m > listed.max_rows || (c.in_pieces && c.ragged(p.b.values.type->type))) return false;
   if (kernel.decodes && p.m > 4 && suits_widened_rows(p, c)) return false;
-  // Adding up the lanes of each sum takes as long as a few steps.
-  if (kernel.kind == loop::dot) return p.k >= 2 * kernel.k_step + 4 * p.m;
+  if (kernel.kind == loop::dot) return worth_dots(kernel, p.m, p.k);
   const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k * p.count);
   // Pieces are under twice as fast, which splitting A for few columns or padding a short K would use up. Tiles know
   // only one way to round.
@@ -105,7 +104,7 @@ inline choice choose(const product& p, isa_level cap) {
   std::string names;
   for (const listed_kernel& listed : p.how->kernels) {
     const bool runs = listed.info->level <= cap && listed.info->available();
-    names += join({" ", listed.info->isa, runs ? " (cannot take these operands)" : " (not supported)"});
+    append(names, {" ", listed.info->isa, runs ? " (cannot take these operands)" : " (not supported)"});
   }
   fail({"no kernel of the list can run under the cap ", name_of(cap), " on this CPU:", names});
 }

@@ -43,7 +43,10 @@ template <element A, element B> const void* compiled_for_light() {
       &packing<A, B>::bytes,
       &packing<A, B>::pack,
       &drivers<A>::gemm,
+      &drivers<A>::plain_gemm,
       &drivers<A>::brgemm,
+      &small_products<real_of<accumulator_of<A>>>::finish,
+      &small_products<real_of<accumulator_of<A>>>::gemm,
       codecs_of<double, float, bf16, f16, f8_e4m3, f8_e5m2, f4_e2m1, e8m0, s32, s8, u8, s4, u4>(),
       built_in_steps<real_of<accumulator_of<A>>>(
           std::make_integer_sequence<int, activation_step::kinds - 1>{},

@@ -4,6 +4,7 @@
 
 #include <brg/epilogue/basic.hpp>
 #include <brg/gemm/erase.hpp>
+#include <brg/gemm/small_call.hpp>
 #include <brg/kernel/scope.hpp>
 
 namespace brg::detail::inline BRG_ABI {
@@ -12,40 +13,25 @@ namespace brg::detail::inline BRG_ABI {
 struct direct_operand {
   index count, rows, columns, stride;
   addresses first;
-  /// The bytes that it spans.
-  std::uintptr_t begin, end;
+  byte_span bytes;
   bool usable;
   index panel = 0;
 };
-
-/// Extents, counts and strides up to these cannot overflow anything computed from them here.
-inline constexpr index direct_extent = 1024;
-inline constexpr index direct_stride = index{1} << 32;
-/// A GEMM of more multiply-adds than this may gain from blocking or threads.
-inline constexpr index direct_work = index{1} << 19;
-
-BRG_INLINE bool within(index value, index low, index high) {
-  return static_cast<std::size_t>(value) - static_cast<std::size_t>(low) <= static_cast<std::size_t>(high - low);
-}
-
-BRG_INLINE bool apart(const direct_operand& input, const direct_operand& output) {
-  return output.end - 1 - input.begin >= input.end - input.begin + (output.end - 1 - output.begin);
-}
 
 template <element T, std::size_t Rank, class Shape> BRG_INLINE direct_operand direct_of(const view<T, Rank, Shape>& v) {
   index rows = v.extent(Rank - 2), columns = v.extent(Rank - 1);
   if constexpr (requires { Shape::values; }) rows = Shape::values[Rank - 2], columns = Shape::values[Rank - 1];
   const index count = Rank == 3 ? v.extent(0) : 1, step = Rank == 3 ? v.stride(0) : 0, stride = v.stride(Rank - 2);
-  direct_operand o{count, rows, columns, 0, addresses_from(v.data(), 0), 0, 0, false};
+  direct_operand o{count, rows, columns, 0, addresses_from(v.data(), 0), {}, false};
   if (!(within(rows, 1, direct_extent) && within(columns, 1, direct_extent) && within(count, 1, direct_stride >> 12) &&
         within(stride, 0, direct_stride) && within(step, 0, direct_stride) && v.stride(Rank - 1) == 1 &&
         v.data() != nullptr))
     return o;
   o.stride = stride * size_of<T>;
   o.first.step = step * size_of<T>;
-  o.begin = o.first.base;
-  o.end =
-      o.begin + static_cast<std::uintptr_t>((count - 1) * o.first.step + (rows - 1) * o.stride + columns * size_of<T>);
+  o.bytes.begin = o.first.base;
+  o.bytes.end = o.bytes.begin +
+                static_cast<std::uintptr_t>((count - 1) * o.first.step + (rows - 1) * o.stride + columns * size_of<T>);
   o.usable = true;
   return o;
 }
@@ -55,7 +41,7 @@ template <element T> BRG_INLINE direct_operand direct_of(const pointer_batch<T>&
   direct_operand o = direct_of(view(first, batch.layout.extents(), batch.layout.strides()));
   o.count = std::ssize(batch.pointers);
   o.first = {0, bytes_of(batch.pointers.data()), 1};
-  o.begin = o.end = 0;
+  o.bytes = {};
   for (const T* p : batch.pointers) o.usable &= p != nullptr;
   return o;
 }
@@ -69,8 +55,7 @@ template <element A> BRG_INLINE direct_operand direct_of(const packed_view<A>& b
           t.extents[t.rank - 1],
           panel_row_bytes(t.type->type),
           addresses_from(all.address(0, 0), t.rank == 3 ? all.bytes(t.strides[0]) : 0),
-          0,
-          0,
+          {},
           t.rank <= 3 && !w.scale && !t.empty(),
           w.panel};
 }
@@ -84,8 +69,8 @@ template <class Base> BRG_INLINE direct_operand direct_of(const offset_batch<Bas
   } else {
     o.usable = o.usable && low >= -direct_stride && high <= direct_stride;
     o.first.step = size_of<value_of<Base>>;
-    o.begin += static_cast<std::uintptr_t>(low) * sizeof(value_of<Base>);
-    o.end += static_cast<std::uintptr_t>(high) * sizeof(value_of<Base>);
+    o.bytes.begin += static_cast<std::uintptr_t>(low) * sizeof(value_of<Base>);
+    o.bytes.end += static_cast<std::uintptr_t>(high) * sizeof(value_of<Base>);
   }
   o.count = std::ssize(batch.offsets);
   o.first.list = bytes_of(batch.offsets.data());
@@ -123,24 +108,27 @@ template <class A, class B, class C> consteval void check_fixed_call() {
       requires { sizeof(fixed_call<A, B, C>); }, "brg: a fixed shape compiles its own kernel: include <brg/gemm.hpp>");
 }
 
-template <class List, bool Reduces, class A, class B, class C>
-BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b, const C& given_c, bool accumulate) {
+/// `steps` is the epilogue, or null if the kernel's own sums are the result.
+template <class List, bool Reduces, class A, class B, class C, class Steps = std::nullptr_t>
+BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b, const C& given_c, bool accumulate,
+                           const Steps& steps = nullptr) {
+  constexpr bool finishes = !std::is_null_pointer_v<Steps>;
   using a_type = value_of<base_type<A>>;
   constexpr bool shipped = std::same_as<List, default_kernels>;
   // NOLINTNEXTLINE(misc-const-correctness): GCC would keep const ones in memory
   direct_operand a = direct_of(given_a), b = direct_of(given_b), c = direct_of(given_c);
   if (!(a.usable && b.usable && c.usable && a.count == b.count && a.rows == c.rows && a.columns == b.rows &&
-        b.columns == c.columns && c.stride >= c.columns * size_of<value_of<C>> && apart(a, c) && apart(b, c)))
+        b.columns == c.columns && c.stride >= c.columns * size_of<value_of<C>> && apart(a.bytes, c.bytes) &&
+        apart(b.bytes, c.bytes)))
     return false;
   const index work = c.rows * c.columns * a.columns;
-  if (!Reduces && work > direct_work) return false;
-  if constexpr (fixed_view<A> && fixed_view<B> && fixed_view<C> && shipped) {
+  if ((!Reduces && work > direct_work) || (finishes && c.rows * c.columns > direct_sums)) return false;
+  if constexpr (fixed_view<A> && fixed_view<B> && fixed_view<C> && shipped && !finishes) {
     check_fixed_call<A, B, C>();
     if constexpr (A::shape_type::values.back() > 0 && C::shape_type::values[0] > 0 && C::shape_type::values[1] > 0)
       fixed_call<A, B, C>::run(s, a, b, c, accumulate);
   } else {
-    // Long rows against few columns are better as dot products.
-    if (!Reduces && c.columns < 8 && a.columns > 128) return false;
+    if (!Reduces && prefers_dots(c.columns, a.columns)) return false;
     const method* how = nullptr;
     dtype stored = dtype_of<a_type>;
     if constexpr (packed_operand<base_type<B>>) {
@@ -152,16 +140,19 @@ BRG_INLINE bool try_direct(const settings& s, const A& given_a, const B& given_b
     const kernel_info* kernel =
         direct_kernel<shipped>(*how, dtype_of<a_type>, stored, s, c.rows, a.columns, work * a.count);
     if (kernel == nullptr || (accumulate && !may_start_from_c(*kernel, dtype_of<a_type>, stored))) return false;
-    const kernel_call call{c.rows,
-                           c.columns,
-                           a.columns,
-                           a.count,
-                           {a.first, a.stride},
-                           {b.first, b.stride, b.panel != 0 ? b.panel : panel_width() * size_of<a_type>},
-                           reinterpret_cast<std::byte*>(c.first.base),
-                           c.stride,
-                           accumulate};
-    if (packed_operand<base_type<B>> && kernel->kind == loop::tiles) {
+    kernel_call call{c.rows,
+                     c.columns,
+                     a.columns,
+                     a.count,
+                     {a.first, a.stride},
+                     {b.first, b.stride, b.panel != 0 ? b.panel : panel_width() * size_of<a_type>},
+                     reinterpret_cast<std::byte*>(c.first.base),
+                     c.stride,
+                     accumulate};
+    if constexpr (finishes) {
+      const kernel_scope scope;
+      return finish_small<a_type>(*kernel, call, given_c, steps, s.simd);
+    } else if (packed_operand<base_type<B>> && kernel->kind == loop::tiles) {
       const kernel_scope scope;
       kernel->run(call);
     } else {
@@ -190,29 +181,40 @@ template <class T> using as_held = std::conditional_t<viewable<T>, held_as<T>, c
 template <class T, int MaxRank>
 concept plain_matrices = viewable<T> && rank_of<T> >= 2 && rank_of<T> <= MaxRank;
 
+/// Whether a kernel may be able to take A and B as they are.
+template <class A, class B, int Rank>
+concept direct_factors =
+    plain_matrices<A, Rank> &&
+    (std::derived_from<B, packed_view<value_of<A>>> ||
+     (plain_matrices<B, Rank> && std::floating_point<value_of<A>> && std::same_as<value_of<B>, value_of<A>>));
+
+/// Whether the kernel's own sums may be the result.
+template <class A, class C, class... Steps>
+concept needs_only_kernel = std::same_as<typename view_of<C>::element_type, accumulator_of<value_of<A>>> &&
+                            sizeof...(Steps) <= 1 && (std::same_as<Steps, accumulate_step> && ...);
+
+/// Whether `small_products` can take the sums of this A to this C.
+template <class A, class C>
+concept small_result = plain_matrices<C, 2> && !integer<value_of<A>> && output_for<value_of<C>, value_of<A>> &&
+                       !std::is_const_v<typename view_of<C>::element_type>;
+
 /// Does the call and returns true, if it is one for the direct path. `Reduces` is true for a brgemm.
 template <class List, bool Reduces, class A, class B, class C, step... Steps>
 BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps,
                              const options& given) {
   using plain_a = base_type<A>;
-  using plain_b = base_type<B>;
   constexpr bool fixed_batch = !Reduces && fixed_view<A> && fixed_view<B> && fixed_view<C> && plain_matrices<C, 3> &&
                                !plain_matrices<C, 2> && std::same_as<List, default_kernels>;
-  constexpr int rank = Reduces || fixed_batch ? 3 : 2;
-  if constexpr (plain_matrices<plain_a, rank> && plain_matrices < C,
-                fixed_batch ? 3 : 2 > &&sizeof...(Steps) <= 1 && (std::same_as<Steps, accumulate_step> && ...)) {
-    using a_type = value_of<plain_a>;
-    constexpr bool is_packed = std::derived_from<plain_b, packed_view<a_type>>;
-    if constexpr (std::same_as<typename view_of<C>::element_type, accumulator_of<a_type>> && (is_packed || requires {
-                    requires plain_matrices<plain_b, rank> && std::floating_point<a_type> &&
-                                 std::same_as<value_of<plain_b>, a_type>;
-                  })) {
+  if constexpr (direct_factors<plain_a, base_type<B>, (Reduces || fixed_batch ? 3 : 2)> &&
+                (fixed_batch || plain_matrices<C, 2>)) {
+    const settings& s = default_settings();
+    if (!allows_direct(given, s, integer<value_of<plain_a>>)) return false;
+    if constexpr (packed_operand<B> && !Reduces)
+      if (b.extents().size() != 2) return false;
+    if constexpr (needs_only_kernel<plain_a, C, Steps...>) {
       double beta = 0;
       if constexpr (sizeof...(Steps) == 1) beta = std::get<0>(steps.steps).beta;
-      const settings& s = default_settings();
-      if (!allows_direct(given, s, integer<a_type>) || (beta != 0 && beta != 1)) return false;
-      if constexpr (is_packed && !Reduces)
-        if (b.extents().size() != 2) return false;
+      if (beta != 0 && beta != 1) return false;
       if constexpr (fixed_batch) {
         check_fixed_call<A, B, C>();
         return fixed_call<A, B, C>::try_batch(a, b, c, beta == 1, given);
@@ -223,7 +225,26 @@ BRG_INLINE bool run_directly(const A& a, const B& b, const C& c, const epilogue<
                                              beta == 1);
         return try_direct<List, Reduces>(s, as_held<A>(a), as_held<B>(b), view(c), beta == 1);
       }
+    } else if constexpr (small_result<plain_a, C> && (Reduces || packed_operand<B>)) {
+      return try_direct<List, Reduces>(s, as_held<A>(a), as_held<B>(b), view(c), false, steps);
     }
+  }
+  return false;
+}
+
+/// The same for a GEMM whose A or B may have to be copied first.
+template <class List, class A, class B, class C, step... Steps>
+BRG_INLINE bool run_small(const A& a, const B& b, const C& c, const epilogue<Steps...>& steps, const options& given) {
+  if constexpr (plain_matrices<A, 2> && plain_matrices<B, 2> && std::same_as<List, default_kernels> &&
+                requires { requires small_result<A, C> && pairing<value_of<A>, value_of<B>>; }) {
+    const settings& s = default_settings();
+    const view extents(c);
+    return allows_direct(given, s, false) && within(extents.extent(0), 1, direct_extent) &&
+           within(extents.extent(1), 1, direct_extent) && extents.extent(0) * extents.extent(1) <= direct_sums &&
+           with_small_output<value_of<A>>(c, steps, [&](auto small, const small_output& out) {
+             return small.gemm(sized_matrix_of(view(a)), sized_matrix_of(view(b)),
+                               kernels_for<List, value_of<A>, value_of<B>>(), out, s);
+           });
   }
   return false;
 }

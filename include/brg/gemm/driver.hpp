@@ -6,8 +6,8 @@
 
 namespace brg::detail::inline BRG_ABI {
 
-/// One box of one product, on one thread. `Sum` is f32 for all float products, since f64 never folds.
-template <class Sum> class task {
+/// One box of one product, on one thread. Unless `Scales`, it has none of the code for scales and zero points.
+template <work_type Sum, bool Scales> class task {
  public:
   task(const plan& how, const product& p, range rows, range columns, std::byte* scratch)
       : how_(how), p_(p), rows_(rows), columns_(columns), scratch_(scratch), folder_(how, p, rows, columns, scratch) {}
@@ -22,15 +22,17 @@ template <class Sum> class task {
                        block.batch.size, {}, {},
                        nullptr,          0,  false};
       call.read_shared = how_.read_shared;
-      if (block.k.size > 0) call.a = fetch_a(how_, p_, rows_, block, scratch_);
+      if (block.k.size > 0) call.a = fetch_a<Scales>(how_, p_, rows_, block, scratch_);
       if (how_.splits && block.k.size > 0) how_.kernel->split->split_a(call, split_from(0));
-      if (how_.folds) folder_.start_a(block, call, first_, last_);
+      if constexpr (Scales)
+        if (how_.folds) folder_.start_a(block, call, first_, last_);
       for (index c = columns_.begin; c < columns_.end(); c += how_.block_columns) {
         const range columns{c, least(how_.block_columns, columns_.end() - c)};
         call.n = columns.size;
-        if (block.k.size > 0) fetch_b(how_, p_, block, columns, scratch_, call);
+        if (block.k.size > 0) fetch_b<Scales>(how_, p_, block, columns, scratch_, call);
         if (how_.splits && block.k.size > 0) how_.kernel->split->split_b(call, split_from(0));
-        if (how_.folds) folder_.start_b(block, call, columns, first_, last_);
+        if constexpr (Scales)
+          if (how_.folds) folder_.start_b(block, call, columns, first_, last_);
         call.ahead =
             columns.end() < columns_.end() ? lookahead_to(block, columns.end()) : lookahead_to(next, columns_.begin);
         multiply(block, call, columns);
@@ -95,12 +97,11 @@ template <class Sum> class task {
       call.c = how_.in_c ? p_.c.address(rows_.begin + row, columns.begin) : scratch_ + how_.at.results;
       if (how_.keeps_sums) call.c += row * call.c_stride + (columns.begin - columns_.begin) * size;
       call.accumulate = !first_ || how_.first_step == 1;
-      if (how_.in_pieces) {
-        multiply_pieces(block, call, row);
-      } else {
-        if (how_.splits && call.k > 0) how_.kernel->split->multiply(call, split_from(row));
-        else run_kernel(call);
-        if (last_ && how_.folds)
+      if (how_.splits && call.k > 0) how_.kernel->split->multiply(call, split_from(row));
+      else if (!how_.in_pieces) run_kernel(call);
+      if constexpr (Scales) {
+        if (how_.in_pieces) multiply_pieces(block, call, row);
+        else if (last_ && how_.folds)
           folder_.fold({call.c, call.c_stride, call.c, call.c_stride, rows, columns.size}, row, 0, true);
       }
       if (finishes) finish(call, rows_.begin + row, columns.begin);
@@ -151,10 +152,11 @@ inline index tasks_in(const plan& how, const product& p) {
 }
 
 /// Does task `number` of a product whose sums are of type `Sum`.
-template <work_type Sum> void run_task(const plan& how, const product& p, index number, std::byte* scratch) {
+template <work_type Sum, bool Scales = !one_of<Sum, double>>
+void run_task(const plan& how, const product& p, index number, std::byte* scratch) {
   const index down = ceil_div(p.m, how.task_rows);
-  task<std::conditional_t<one_of<Sum, s32>, s32, float>>(how, p, part_of(p.m, how.task_rows, number % down),
-                                                         part_of(p.n, how.task_columns, number / down), scratch)
+  task<std::conditional_t<one_of<Sum, s32>, s32, float>, Scales>(how, p, part_of(p.m, how.task_rows, number % down),
+                                                                 part_of(p.n, how.task_columns, number / down), scratch)
       .run();
 }
 

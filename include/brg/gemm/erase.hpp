@@ -94,6 +94,8 @@ struct gemm_operands {
 /// compiled.
 template <element A> struct drivers {
   static void gemm(const gemm_operands& x, const options& given);
+  /// The same for views without scales, which compiles sooner.
+  static void plain_gemm(const gemm_operands& x, const options& given);
   static void brgemm(const operand& a, const batch_list& a_list, const weights& b, const batch_list& b_list,
                      const operand& c, std::span<const step_ref> steps, const options& given);
 };

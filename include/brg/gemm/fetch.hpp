@@ -32,7 +32,8 @@ inline void subtract_zero_points(const plan& how, const matrix& zeros, range row
     }
 }
 
-inline a_rows fetch_a(const plan& how, const product& p, range rows, const k_block& block, std::byte* scratch) {
+template <bool Scales>
+a_rows fetch_a(const plan& how, const product& p, range rows, const k_block& block, std::byte* scratch) {
   const stack& a = p.a.values;
   std::byte* staged = scratch + how.at.a;
   a_rows fetched{addresses_from(staged, how.a_step), how.a_stride};
@@ -45,7 +46,7 @@ inline a_rows fetch_a(const plan& how, const product& p, range rows, const k_blo
     p.for_each_a_run(rows, [&](range run, index r) {
       std::byte* to = staged + i * how.a_step + r * how.a_stride;
       if (p.source == nullptr) stage_a(how, a[block.batch.begin + i], run, block.k, to, how.a_stride);
-      if (p.a.zero && !is_integer(a.type->type))
+      if (Scales && p.a.zero && !is_integer(a.type->type))
         subtract_zero_points(how, p.a.zero[block.batch.begin + i], run, block.k, to, how.a_stride);
     });
   return fetched;
@@ -68,7 +69,8 @@ inline b_panels b_in_place(const kernel_info& kernel, const product& p, const k_
 }
 
 /// The block as panels of B's own type, or as columns for the dot loop.
-inline b_panels stored_b(const plan& how, const product& p, const k_block& block, range columns, std::byte* scratch) {
+template <bool Scales>
+b_panels stored_b(const plan& how, const product& p, const k_block& block, range columns, std::byte* scratch) {
   if (!how.packs_b) return b_in_place(*how.kernel, p, block, columns.begin);
   const stack& b = p.b.values;
   const dtype type = b.type->type;
@@ -79,7 +81,7 @@ inline b_panels stored_b(const plan& how, const product& p, const k_block& block
       const matrix gathered = p.columns->fetch({(block.batch.begin + i) * p.k + block.k.begin, block.k.size}, columns,
                                                scratch + how.at.raw_b);
       pack_block(how.simd, *p.how->packer, gathered, {0, block.k.size}, {0, columns.size}, to);
-    } else if (p.b.panel == 0) {
+    } else if (!Scales || p.b.panel == 0) {
       pack_block(how.simd, *p.how->packer, b[block.batch.begin + i], block.k, columns, to);
     } else {
       const std::byte* first = packed_panels(p, block.batch.begin + i, 0, columns.begin).first[0];
@@ -112,13 +114,14 @@ inline b_panels widened_rows(const plan& how, const product& p, const k_block& b
 }
 
 /// Sets the B of `call`, with its scales and zero points if the kernel takes them.
-inline void fetch_b(const plan& how, const product& p, const k_block& block, range columns, std::byte* scratch,
-                    kernel_call& call) {
+template <bool Scales>
+void fetch_b(const plan& how, const product& p, const k_block& block, range columns, std::byte* scratch,
+             kernel_call& call) {
   if (how.widens_rows) {
     call.b = widened_rows(how, p, block, columns, scratch + how.at.wide_b);
     return;
   }
-  call.b = stored_b(how, p, block, columns, scratch);
+  call.b = stored_b<Scales>(how, p, block, columns, scratch);
   const index padded = how.padded(block.k.size);
   if (how.dequantizes) {
     call.group = how.group != 0 ? how.group : round_up(padded, cache_line);
@@ -133,16 +136,15 @@ inline void fetch_b(const plan& how, const product& p, const k_block& block, ran
     const panels wide{scratch + how.at.wide_b + i * step, how.wide_panel};
     widening job{{const_cast<std::byte*>(call.b.first[i]), call.b.panel}, wide, block.k.size, columns.size};
     widen_function widen = how.kernel->widen_b;
-    if (how.dequantizes) {
-      if (call.group % word_depth(from) != 0) {
+    if constexpr (Scales)
+      if (how.dequantizes) {
         // Groups that cut through words are applied in a second pass, when a word is one value.
-        widen(how.simd, job);
-        job.from = wide;
-        widen = vectorised<widen_panels<float, float>>;
+        const bool later = call.group % word_depth(from) != 0;
+        if (later) widen(how.simd, job), job.from = wide;
+        if (later || !widen) widen = vectorised<widen_panels<float, float>>;
+        job.scales = call.scales, job.zeros = call.zeros, job.offsets = p.b.zero_is_offset;
+        job.group = call.group, job.phase = how.group != 0 ? block.k.begin % how.group : 0;
       }
-      job.scales = call.scales, job.zeros = call.zeros, job.offsets = p.b.zero_is_offset;
-      job.group = call.group, job.phase = how.group != 0 ? block.k.begin % how.group : 0;
-    }
     widen(how.simd, job);
     // Past K a word's zeros may have been dequantised, and zeros of A do not cancel an infinite scale.
     pad_panels(to, to == dtype::s16 ? padded : block.k.size, padded, columns.size, wide);

@@ -91,7 +91,8 @@ template <class A, class B, class C> struct fixed_call {
       const direct_operand a = direct_of(given_a), b = direct_of(given_b), c = direct_of(given_c);
       if (!(a.usable && b.usable && c.usable && most(a.count, b.count) == count &&
             (a.count == b.count || least(a.count, b.count) == 1) && a.rows == m && b.rows == k && b.columns == n &&
-            c.stride >= n * size_of<T> && c.first.step >= m * c.stride && apart(a, c) && apart(b, c)))
+            c.stride >= n * size_of<T> && c.first.step >= m * c.stride && apart(a.bytes, c.bytes) &&
+            apart(b.bytes, c.bytes)))
         return false;
       const settings s = resolve(given);
       const int threads =

@@ -1,9 +1,10 @@
 // The names of the instruction sets, in the order in which a cap ranks them.
 #pragma once
 
+#include <strings.h>
+
 #include <array>
 #include <brg/error.hpp>
-#include <cctype>
 
 namespace brg {
 
@@ -39,12 +40,13 @@ inline namespace BRG_ABI {
 
 /// The level with this name, whatever its letter case and the spaces around it. `source` names it in an error.
 [[gnu::cold]] inline isa_level parse_isa(std::string_view name, std::string_view source = "parse_isa") {
-  std::string word(detail::trimmed(name));
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string_view word = detail::trimmed(name);
   std::string known;
   for (std::size_t i = 0; i < detail::isa_names.size(); ++i) {
-    if (word == detail::isa_names[i]) return static_cast<isa_level>(i);
-    known.append(" ").append(detail::isa_names[i]);
+    const char* candidate = detail::isa_names[i];
+    if (word.size() == std::strlen(candidate) && strncasecmp(word.data(), candidate, word.size()) == 0)
+      return static_cast<isa_level>(i);
+    detail::append(known, {" ", candidate});
   }
   detail::fail({source, ": \"", name, "\" is not one of", known});
 }

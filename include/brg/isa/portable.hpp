@@ -52,12 +52,21 @@ struct portable {
   }
 #endif
 
+  /// Word by word: the wide load after a short `memcpy` would wait for its stores.
+  static words load_words(const void* p, index count) {
+    const auto word = [&](index i) BRG_LAMBDA {
+      std::uint32_t x = 0;
+      if (i < count) std::memcpy(&x, detail::bytes_of(p) + 4 * i, 4);
+      return x;
+    };
+    return words::of(words::native{word(0), word(1), word(2), word(3)});
+  }
   static words load_bytes(const void* p, index bytes) {
     words r = 0U;
     std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));
     return r;
   }
-  static void store_bytes(void* p, const words& x, index bytes) {
+  [[gnu::noinline]] static void store_bytes(void* p, const words& x, index bytes) {
     std::memcpy(p, &x.v, static_cast<std::size_t>(bytes));
   }
 

@@ -39,7 +39,7 @@ struct kernel_info {
   bool scales_groups;
   void (*run)(const kernel_call&);
   stage_function stage_a;
-  /// Set where B can be converted to `b_type`; needed if that differs from B's own.
+  /// Converts B to `b_type`. It is set if that differs from B's own, or is bf16.
   widen_function widen_b;
   const splitter* split = nullptr;
 };
@@ -77,6 +77,9 @@ template <class List, element A, element B> BRG_INLINE const method& kernels_for
 BRG_INLINE bool worth_tiles(const kernel_info& kernel, index k, double multiply_adds) {
   return k * 4 >= kernel.k_step && multiply_adds >= 8192;
 }
+
+/// Adding up the lanes of each sum takes as long as a few steps.
+BRG_INLINE bool worth_dots(const kernel_info& kernel, index m, index k) { return k >= 2 * kernel.k_step + 4 * m; }
 
 /// Tiles flush a subnormal f32 sum. Products of f16 or fp8 never give one, but C's old values may hold one, and only
 /// bf16 operands are allowed to lose it.

@@ -118,7 +118,7 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
       k.run = outer_loop<native, rows, vectors, Tune>::run;
     }
   }
-  if constexpr (!Tune.dot && (one_of<b_type, float, bf16> || !std::same_as<B, b_type>))
+  if constexpr (!Tune.dot && (one_of<b_type, bf16> || !std::same_as<B, b_type>))
     if (!k.decodes) k.widen_b = vectorised<widen_panels<B, b_type>>;
   return k;
 }

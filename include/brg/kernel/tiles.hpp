@@ -87,7 +87,7 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
   }
 
   template <int R, int C> static void tile(const kernel_call& call, place at) {
-    for_each_tile<R, C>([&]<int I>() { load_sums<I>(call, at); });
+    for_each_tile<R, C>([&]<int I>() BRG_LAMBDA { load_sums<I>(call, at); });
     for (index i = 0; i < call.count; ++i) {
       const index a_stride = call.a.stride, b_stride = call.b.stride, next = offset_of(tile_side, call.b.panel),
                   ahead_panel = call.ahead.panel;
@@ -125,7 +125,7 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
       }
       if (Tune.prefetch_c && i == 0) prefetch_sums<R, C>(call, {at.row, at.column + C * tile_side, nullptr, 0});
     }
-    for_each_tile<R, C>([&]<int I>() { store_sums<I>(call, at); });
+    for_each_tile<R, C>([&]<int I>() BRG_LAMBDA { store_sums<I>(call, at); });
   }
 
   template <int R, int C, class Body> BRG_INLINE static void for_each_tile(const Body& body) {
@@ -155,16 +155,17 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
 
   // A tile at the edge of C goes through a buffer, so that one configuration serves every shape. So does a sum of
   // pieces on its way to C's old values, which a tile would flush.
-  template <int I> BRG_INLINE static void load_sums(const kernel_call& call, const place& at) {
+  template <int I> [[gnu::noinline]] static void load_sums(const kernel_call& call, const place& at) {
     if (!call.accumulate || Tune.split) return isa::template zero<I>();
     const sums part(call, at, I);
     if (part.whole()) return isa::template load_tile<I>(part.first, call.c_stride);
     alignas(cache_line) std::byte held[tile_side * cache_line] = {};
-    isa::template run<copy_rows, const row_pair&>({part.first, call.c_stride, held, cache_line, part.rows, part.bytes});
+    isa::self::template run<copy_rows, const row_pair&>(
+        {part.first, call.c_stride, held, cache_line, part.rows, part.bytes});
     isa::template load_tile<I>(held, cache_line);
   }
 
-  template <int I> BRG_INLINE static void store_sums(const kernel_call& call, const place& at) {
+  template <int I> [[gnu::noinline]] static void store_sums(const kernel_call& call, const place& at) {
     const sums part(call, at, I);
     const bool adds = Tune.split && call.accumulate;
     if (part.whole() && !adds) return isa::template store_tile<I>(part.first, call.c_stride);
@@ -172,8 +173,8 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     isa::template store_tile<I>(held, cache_line);
     const row_pair block{held, cache_line, part.first, call.c_stride, part.rows, part.bytes};
     if constexpr (Tune.split)
-      if (adds) return isa::template run<add_rows, const row_pair&>(block);
-    isa::template run<copy_rows, const row_pair&>(block);
+      if (adds) return isa::self::template run<add_rows, const row_pair&>(block);
+    isa::self::template run<copy_rows, const row_pair&>(block);
   }
 };
 

@@ -54,7 +54,7 @@ struct weights : operand {
 inline namespace BRG_ABI {
 
 /// Values along K in a word.
-BRG_INLINE constexpr index word_depth(dtype type) { return most(32 / bits_in(type), 1); }
+BRG_INLINE constexpr index word_depth(dtype type) { return most(8 >> doublings_in(type), 1); }
 BRG_INLINE constexpr index word_bytes(dtype type) { return type == dtype::f64 ? 8 : 4; }
 BRG_INLINE index panel_row_bytes(dtype type) { return panel_width() * word_bytes(type); }
 /// Bytes of one panel that hold `k` values of each column.

@@ -1,6 +1,7 @@
 // Packing: from a matrix in any layout to panels of the same type.
 #pragma once
 
+#include <brg/function_ref.hpp>
 #include <brg/pack/layout.hpp>
 #include <brg/tensor/access.hpp>
 
@@ -120,8 +121,8 @@ inline constexpr index gathered_rows = 32;
 inline constexpr index gathered_columns = 32;
 
 /// Packs `k` x `n` values that `gather(rows, columns, to)` delivers piece by piece, with whole bytes for each.
-template <std::invocable<range, range, strided> Gather>
-void pack_gathered(family f, const packer& p, index k, index n, panels to, const Gather& gather) {
+inline void pack_gathered(family f, const packer& p, index k, index n, panels to,
+                          function_ref<range, range, strided> gather) {
   const dtype type = p.type->type;
   const index width = most(gathered_columns, panel_width());
   const index height = gathered_rows * gathered_columns / width;

@@ -60,9 +60,14 @@ struct matrix {
   BRG_INLINE matrix transposed() const { return {data, type, offset, column, row, column_group, row_group}; }
   /// The elements from (r, c) on, counted in groups.
   BRG_INLINE strided from(index r, index c) const { return {data, offset + r * row + c * column, row, column}; }
-  BRG_INLINE index bytes(index elements) const { return elements * (bits_in(type->type) / 4) >> 1; }
+  BRG_INLINE index bytes(index elements) const { return elements << doublings_in(type->type) >> 1; }
   BRG_INLINE std::byte* address(index r, index c) const { return data + bytes(from(r, c).offset); }
   BRG_INLINE bool has_dense_rows(dtype as) const { return type->type == as && column == 1 && bits_in(as) >= 8; }
+};
+
+/// A view of at most two extents, not yet checked. Any other has no rows.
+struct sized_matrix : matrix {
+  index rows = 0, columns = 0;
 };
 
 inline namespace BRG_ABI {

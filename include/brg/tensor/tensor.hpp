@@ -115,6 +115,17 @@ tensor tensor_of(const char* name, const view<T, Rank, Shape>& v) {
   return t;
 }
 
+template <bool Writes = false, element T, std::size_t Rank, class Shape>
+BRG_INLINE sized_matrix sized_matrix_of(const view<T, Rank, Shape>& v) {
+  using value = std::remove_const_t<T>;
+  sized_matrix m{{bytes_of(const_cast<value*>(v.data())), codec_of<std::conditional_t<Writes, value, const value>>()}};
+  if constexpr (Rank <= 2 && !nibble<T>) {
+    m.rows = Rank == 2 ? v.extent(0) : 1, m.columns = v.extent(Rank - 1);
+    m.row = m.rows == 1 ? 0 : v.stride(0), m.column = m.columns == 1 ? 1 : v.stride(Rank - 1);
+  }
+  return m;
+}
+
 /// Puts extents of 1 in front of `t`, or after its first `keep` extents, until it has `rank`.
 [[gnu::noinline]] inline void raise_rank(tensor& t, int rank, int keep = 0) {
   const int added = rank - t.rank;

@@ -1,6 +1,7 @@
 // Sharing a call's items of work among threads.
 #pragma once
 
+#include <brg/function_ref.hpp>
 #include <brg/kernel/scope.hpp>
 #include <brg/threads/cores.hpp>
 #include <brg/threads/memory.hpp>
@@ -24,27 +25,16 @@ inline int threads_for(const settings& s, double cycles) {
 }
 
 /// Does item `i` with `scratch`, which no other thread is using.
-class item_ref {
- public:
-  template <std::invocable<index, std::byte*> F>
-  item_ref(const F& f)
-      : self_(&f),
-        call_([](const void* self, index i, std::byte* scratch) { (*static_cast<const F*>(self))(i, scratch); }) {}
-  void operator()(index i, std::byte* scratch) const { call_(self_, i, scratch); }
-
- private:
-  const void* self_;
-  void (*call_)(const void*, index, std::byte*);
-};
+using item_ref = function_ref<index, std::byte*>;
 
 /// A frame of its own, so that only the calls that use this much stack take it.
-template <std::invocable<std::byte*> Body> [[gnu::noinline]] void with_stack_scratch(const Body& body) {
+[[gnu::noinline]] inline void with_stack_scratch(function_ref<std::byte*> body) {
   alignas(cache_line) std::byte scratch[stack_scratch_bytes];
   body(scratch);
 }
 
 /// Calls `body(scratch)` with at least `bytes`, which is at most `scratch_bytes`.
-template <std::invocable<std::byte*> Body> void with_scratch(index bytes, int hint, const Body& body) {
+[[gnu::noinline]] inline void with_scratch(index bytes, int hint, function_ref<std::byte*> body) {
   const kernel_scope scope;
   if (bytes > stack_scratch_bytes) body(scratch_lease(hint).data(bytes));
   else if (bytes > 0) with_stack_scratch(body);

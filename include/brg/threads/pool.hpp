@@ -5,7 +5,7 @@
 
 #include <atomic>
 #include <brg/options.hpp>
-#include <chrono>
+#include <brg/threads/clock.hpp>
 #include <csignal>
 
 // Each shared library has a pool of its own. In a common one, its workers would outlive its code when it is unloaded.
@@ -36,17 +36,17 @@ inline constinit pool_state the_pool;
 inline namespace BRG_ABI {
 
 /// Long enough to bridge the gap between the calls of a network's layers.
-inline constexpr std::chrono::microseconds spin_time{200};
+inline constexpr double spin_microseconds = 200;
 
-/// Waits for `ready()` without sleeping, for at most `spin_time`.
+/// Waits for `ready()` without sleeping, for at most `spin_microseconds`.
 template <std::predicate Ready> bool spin_until(const Ready& ready) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  const double deadline = microseconds() + spin_microseconds;
   do {
     for (int i = 0; i < 32; ++i) {
       if (ready()) return true;
       spin_pause();
     }
-  } while (std::chrono::steady_clock::now() < deadline);
+  } while (microseconds() < deadline);
   return false;
 }
 
