@@ -50,7 +50,7 @@ constexpr bool has_bits(std::uint64_t word, std::initializer_list<int> bits) {
   return all;
 }
 
-constexpr cpu_info decode(const x64_registers& r) {
+[[gnu::cold]] constexpr cpu_info decode(const x64_registers& r) {
   using enum isa_level;
   cpu_info cpu;
   // FMA, OSXSAVE, AVX and F16C; AVX2; the state of the XMM and YMM registers.
@@ -107,7 +107,7 @@ constexpr cpu_info with_caches(cpu_info cpu, index l1, index l2) {
 #if defined(BRG_X64)
 
 // CPUID costs tens of microseconds in a virtual machine, so only the leaves that can matter are read.
-inline cpu_info detect_features() {
+[[gnu::cold]] inline cpu_info detect_features() {
   x64_registers r;
   unsigned a = 0, b = 0, c = 0, d = 0;
   const auto last_leaf = static_cast<unsigned>(__get_cpuid_max(0, nullptr));

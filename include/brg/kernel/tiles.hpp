@@ -45,14 +45,9 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     if constexpr (shares_tiles<isa>)
       if (isa::has_shared_tiles()) loads = either(Tune.read_shared, call.read_shared);
     for (index row = 0; row < call.m; row += height, ahead += share)
-      for (index column = 0; column < call.n; column += width) {
-        const place at{row, column, ahead + offset_of(column, call.ahead.panel), lines, loads};
-        const bool tall = call.m - row > tile_side, wide = call.n - column > tile_side;
-        if (tall && wide) tile<RowTiles, ColumnTiles>(call, at);
-        else if (tall) tile<RowTiles, 1>(call, at);
-        else if (wide) tile<1, ColumnTiles>(call, at);
-        else tile<1, 1>(call, at);
-      }
+      for (index column = 0; column < call.n; column += width)
+        tile(call, {row, column, ahead + offset_of(column, call.ahead.panel), lines, loads},
+             RowTiles == 2 && call.m - row > tile_side, ColumnTiles == 2 && call.n - column > tile_side);
   }
 
  private:
@@ -86,8 +81,10 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     isa::template stream_tile<b_tile + I>(p, stride);
   }
 
-  template <int R, int C> static void tile(const kernel_call& call, place at) {
-    for_each_tile<R, C>([&]<int I>() BRG_LAMBDA { load_sums<I>(call, at); });
+  /// A branch costs nothing beside a product of tiles, so one loop serves the edges too.
+  static void tile(const kernel_call& call, place at, bool tall, bool wide) {
+    const index rows = tall ? 2 * tile_side : tile_side, panels = wide ? 2 : 1;
+    for_each_tile(tall, wide, [&]<int I>() BRG_LAMBDA { load_sums<I>(call, at); });
     for (index i = 0; i < call.count; ++i) {
       const index a_stride = call.a.stride, b_stride = call.b.stride, next = offset_of(tile_side, call.b.panel),
                   ahead_panel = call.ahead.panel;
@@ -105,39 +102,41 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
           if (new_b) load_b<0>(at, from_b, b_stride);
           if (new_a) load_a<0>(at, from_a, a_stride);
           Atom::template multiply_add<0, a_tile, b_tile>();
-          if constexpr (C == 2) {
+          if (wide) {
             if (new_b) load_b<1>(at, from_b + next, b_stride);
             Atom::template multiply_add<1, a_tile, b_tile + 1>();
           }
-          if constexpr (R == 2) {
+          if (tall) {
             if (new_a) load_a<1>(at, from_a + tile_side * a_stride, a_stride);
             Atom::template multiply_add<2, a_tile + 1, b_tile>();
-            if constexpr (C == 2) Atom::template multiply_add<3, a_tile + 1, b_tile + 1>();
+            if (wide) Atom::template multiply_add<3, a_tile + 1, b_tile + 1>();
           }
         }
         for (index line = 0; line < at.lines; ++line, at.ahead += cache_line)
-          for (int p = 0; p < C; ++p) __builtin_prefetch(at.ahead + p * ahead_panel, 0, 2);
-        for (index line = 0; Tune.prefetch_b > 0 && line < tile_side * C; ++line)
-          __builtin_prefetch(b + (Tune.prefetch_b * tile_side + line / C) * b_stride + line % C * next);
-        for (index r = 0; Tune.prefetch_a > 0 && r < tile_side * R; ++r)
+          for (index p = 0; p < panels; ++p) __builtin_prefetch(at.ahead + p * ahead_panel, 0, 2);
+        for (index line = 0; Tune.prefetch_b > 0 && line < tile_side * panels; ++line)
+          __builtin_prefetch(b + (Tune.prefetch_b * tile_side + line / panels) * b_stride + line % panels * next);
+        for (index r = 0; Tune.prefetch_a > 0 && r < rows; ++r)
           __builtin_prefetch(a + r * a_stride + Tune.prefetch_a * cache_line);
-        if (Tune.prefetch_c_in_loop > 0 && k == Tune.prefetch_c_in_loop * k_step) prefetch_sums<R, C>(call, at);
+        if (Tune.prefetch_c_in_loop > 0 && k == Tune.prefetch_c_in_loop * k_step)
+          prefetch_sums(call, at.row, at.column, rows, panels);
       }
-      if (Tune.prefetch_c && i == 0) prefetch_sums<R, C>(call, {at.row, at.column + C * tile_side, nullptr, 0});
+      if (Tune.prefetch_c && i == 0) prefetch_sums(call, at.row, at.column + panels * tile_side, rows, panels);
     }
-    for_each_tile<R, C>([&]<int I>() BRG_LAMBDA { store_sums<I>(call, at); });
+    for_each_tile(tall, wide, [&]<int I>() BRG_LAMBDA { store_sums<I>(call, at); });
   }
 
-  template <int R, int C, class Body> BRG_INLINE static void for_each_tile(const Body& body) {
+  template <class Body> BRG_INLINE static void for_each_tile(bool tall, bool wide, const Body& body) {
     body.template operator()<0>();
-    if constexpr (C == 2) body.template operator()<1>();
-    if constexpr (R == 2) body.template operator()<2>();
-    if constexpr (R == 2 && C == 2) body.template operator()<3>();
+    if (wide) body.template operator()<1>();
+    if (tall) body.template operator()<2>();
+    if (tall && wide) body.template operator()<3>();
   }
 
-  template <int R, int C> BRG_INLINE static void prefetch_sums(const kernel_call& call, const place& at) {
-    for (index i = 0; i < R * tile_side * C; ++i)
-      __builtin_prefetch(call.c + (at.row + i / C) * call.c_stride + at.column * 4 + i % C * cache_line, 1);
+  BRG_INLINE static void prefetch_sums(const kernel_call& call, index row, index column, index rows, index panels) {
+    for (index r = row; r < row + rows; ++r)
+      for (index p = 0; p < panels; ++p)
+        __builtin_prefetch(call.c + r * call.c_stride + column * 4 + p * cache_line, 1);
   }
 
   /// The part of C that register `I` holds.
