@@ -134,7 +134,7 @@ class output {
   bool is_by_columns(const site& where) const {
     return c_.values.strides[where.row_dim] == 1 && c_.values.strides[where.column_dim] > 1;
   }
-  bool uses_coordinates() const { return std::ranges::any_of(steps_, &step_ref::uses_coordinates); }
+  bool uses_coordinates() const { return uses_coordinates_; }
   /// Calls `body(tensor)` for all that `finish` reads or writes.
   template <std::invocable<const tensor&> Body> void for_each_tensor(const Body& body) const {
     for (const tensor* t : {&c_.values, &c_.scale, &c_.zero})
@@ -157,6 +157,7 @@ class output {
     if (c_.zero_is_offset) fail({names.values, " takes zero points, not an offset"});
     bool exact = sum == dtype::s32 && !scaled && c_.values.type->type == dtype::s32 && !c_.is_quantized();
     for (const step_ref& step : steps_) {
+      uses_coordinates_ |= step.uses_coordinates;
       exact = exact && (step.exact || step.before_scales);
       if (step.before_scales && std::exchange(accumulator_bias_, step.operands) != nullptr)
         fail({"an epilogue takes one accumulator_bias"});
@@ -206,6 +207,7 @@ class output {
   /// One past the last step that reads C.
   std::size_t steps_reading_c_ = 0;
   dtype work_ = dtype::f32;
+  bool uses_coordinates_ = false;
 };
 
 }  // namespace brg::detail::inline BRG_ABI

@@ -112,7 +112,7 @@ class gemm_job {
       wanted[rank - d] = extent(a, d) == 1 ? extent(b, d) : extent(a, d);
     }
     const std::span<const index> shape(wanted.data(), static_cast<std::size_t>(rank));
-    if (!std::ranges::equal(shape, c_.shape()))
+    if (!same(shape, c_.shape()))
       fail({"C has extents ", c_.shape(), ", but A ", a.shape(), " times B ", b.shape(), " has ", shape});
   }
 
@@ -127,14 +127,14 @@ class gemm_job {
   }
 
   /// With one B for all, the batch can be one product of all its rows, which reads B once.
-  bool can_stack() {
-    const auto is_shared = [&](const tensor* t) {
-      return t == nullptr || std::ranges::all_of(std::span(t->strides.data(), static_cast<std::size_t>(c_.rank - 2)),
-                                                 [](index s) { return s == 0; });
-    };
-    return c_.rank - 1 <= std::ssize(row_map{}.counts) && !empty() &&
-           std::ranges::all_of(std::array{&b_->values, &b_->scale, &b_->zero, out_.accumulator_bias()}, is_shared) &&
-           std::ranges::all_of(a_.parts(), [&](const tensor* t) { return !*t || row_stride(*t); });
+  bool can_stack() const {
+    if (c_.rank - 1 > std::ssize(row_map{}.counts) || empty()) return false;
+    for (const tensor* t : {&b_->values, &b_->scale, &b_->zero, out_.accumulator_bias()})
+      for (int d = 0; t != nullptr && d < c_.rank - 2; ++d)
+        if (t->strides[d] != 0) return false;
+    bool even = true;
+    for (const tensor* t : a_.parts()) even = even && (!*t || row_stride(*t));
+    return even;
   }
 
   void stack_rows() {

@@ -30,9 +30,9 @@ inline void check_product(product& p, const operand& a) {
   const index group = p.b.zero && p.b.zero.row != 0 ? p.b.zero.row_group : most(p.k, 1);
   coordinates wanted = a.values.extents;
   wanted[a.values.rank - 1] = ceil_div(p.k, group);
-  if (!std::equal(a.sums.shape().begin(), a.sums.shape().end(), wanted.begin()) && p.k > 0)
-    fail({"A's sums have extents ", a.sums.shape(), ", but B's zero points need ",
-          std::span<const index>(wanted.data(), a.sums.shape().size())});
+  const std::span<const index> shape(wanted.data(), a.sums.shape().size());
+  if (!same(a.sums.shape(), shape) && p.k > 0)
+    fail({"A's sums have extents ", a.sums.shape(), ", but B's zero points need ", shape});
   p.a.sums.column_group = group;
 }
 

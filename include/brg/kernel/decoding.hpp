@@ -11,14 +11,15 @@ template <simd_tag S, element B, class Compute> struct decoding_atom : atom<S, C
   using reg = typename atom<S, Compute, Compute>::reg;
   using b_type = B;
   static constexpr int k_step = 32 / bits_of<B>;
-  static constexpr int parts = one_of<Compute, float> ? k_step : 2;
+  static constexpr int parts = one_of<Compute, float> ? k_step : k_step / 2;
   /// Decoding takes so many registers that each word is best used up before the next is loaded.
   static constexpr bool word_by_word = decodes_in_fours<B, S>;
   /// The sums of each K group are scaled, and whole zero points are taken from integers.
   static constexpr bool scaled = one_of<Compute, float> && bits_of<B> <= 8;
 
   BRG_INLINE static void decode(reg& r, const std::byte* p, int part, const float* zeros) {
-    if constexpr (one_of<Compute, s16>) r = byte_pair<B>(words<S>::load(p), part);
+    if constexpr (one_of<Compute, s16> && nibble<B>) r = nibble_pair<B>(words<S>::load(p), part);
+    else if constexpr (one_of<Compute, s16>) r = byte_pair<B>(words<S>::load(p), part);
     else if constexpr (integer<B>) r = value_less<B>(words<S>::load(p), part, reg::load(zeros));
     else r = value_at<B>(words<S>::load(p), part);
   }

@@ -100,14 +100,14 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
     static_assert(reads_columns<native, B>, "brg: dot_products cannot read this type of B");
     check_register_budget<registers_for<native>(rows, columns), native::registers>();
     using chosen = dot_loop<native, B, rows, columns>;
-    k.kind = loop::dot, k.b_type = dtype_of<B>, k.k_step = chosen::k_step, k.run = chosen::run;
+    k.kind = loop::dot, k.b_type = dtype_of<B>, k.k_step = chosen::k_step;
+    k.run = &native::isa::template run<chosen, const kernel_call&>;
   } else {
     static_assert(columns % native::min_lanes == 0, "brg: a block's columns are a whole number of registers");
     constexpr int vectors = columns / native::min_lanes;
     k.columns = columns_in<native, vectors>;
     if constexpr (Tune.decode && !std::same_as<B, b_type>) {
-      static_assert(one_of<b_type, float> || (one_of<b_type, s16> && int8<B>),
-                    "brg: decode_b widens to f32, or int8 to s16");
+      static_assert(one_of<b_type, float, s16>, "brg: decode_b widens to f32 or to s16");
       using decoder = decoding_atom<typename native::isa, B, b_type>;
       check_register_budget<registers_for<decoder>(rows, vectors), decoder::registers>();
       k.b_type = dtype_of<B>, k.k_step = decoder::k_step, k.decodes = true, k.scales_groups = decoder::scaled;

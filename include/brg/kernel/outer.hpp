@@ -295,9 +295,9 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
 
   /// Every tile costs compile time, so those that overhang come in even heights only.
   static consteval int even_height(int rows) { return std::min((rows + 1) / 2 * 2, Rows); }
-  /// A step takes the latency of one multiply-add at least, in which time a core can start about twelve.
+  /// A step takes the latency of one multiply-add at least, so a lower tile than this would save little.
   static consteval int edge_height(int rows, int vectors) {
-    return even_height(std::max(rows, scalable_atom<Atom> ? 1 : 12 / vectors / 2 * 2));
+    return even_height(std::max(rows, scalable_atom<Atom> ? 1 : 18 / vectors / 2 * 2));
   }
 
   /// Only the full tile is unrolled as asked: that is where the time goes, and the others are many to compile.
@@ -307,7 +307,7 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
       tuning t = Tune;
       if (Edge) return tuning{.unroll = 1};
       t.plain = Plain;
-      if (decodes<Atom> || R < Rows) t.unroll = 1;
+      if (decodes<Atom> || R < Rows) t.unroll = 1, t.prefetch_c = false;
       t.shared_loads = Loads;
       t.lookahead = t.lookahead && !scalable_atom<Atom>;
       return t;

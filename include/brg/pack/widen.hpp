@@ -80,7 +80,7 @@ template <element From, class To> struct widen_panels {
         (f16_codes(values[2 * i]) | f16_codes(values[2 * i + 1]) << 16).store(to + i * row);
       else if constexpr (int8<To>) bytes(x, i).store(to + i * row);
       else if constexpr (int8<From>) byte_pair<From>(x, i).store(to + i * row);
-      else byte_pair<s8>(bytes(x, i / 2), i % 2).store(to + i * row);
+      else nibble_pair<From>(x, i).store(to + i * row);
     }
   }
 

@@ -164,6 +164,17 @@ template <int8 T, simd_tag S> BRG_INLINE words<S> byte_pair(const words<S>& x, i
   else return half == 0 ? x & 0x00ff00ffU : (x.template as<u16>() >> 8).template as<u32>();
 }
 
+inline constexpr byte_table middles_swapped([](u32 i) { return i % 4 == 1 ? i + 1 : i % 4 == 2 ? i - 1 : i; });
+
+/// Nibbles 0 and 2 (`part` 0), 1 and 3, 4 and 6, or 5 and 7 of each word, each extended to 16 bits.
+template <small_integer T, simd_tag S> BRG_INLINE words<S> nibble_pair(const words<S>& x, int part) {
+  words<S> halves;
+  if constexpr (shuffles_bytes<S>) halves = middles_swapped.reorder(x);
+  else halves = (x & 0xff0000ffU) | (x >> 8 & 0xff00U) | (x << 8 & 0xff0000U);
+  if constexpr (one_of<T, u4>) return halves >> 4 * part & 0x000f000fU;
+  else return ((halves.template as<u16>() << (12 - 4 * part)).template as<s16>() >> 12).template as<u32>();
+}
+
 /// The nearest `T`, saturated, with NaN as 0.
 template <integer T, simd_tag S> BRG_INLINE ints<S> encode_integer(const floats<S>& value) {
   const floats<S> x = (value.template as<s32>() & ~is_nan(value)).template as<float>();

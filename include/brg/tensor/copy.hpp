@@ -28,21 +28,20 @@ template <std::unsigned_integral T> struct transpose_rows {
 
   template <simd_tag S> BRG_INLINE static void run(const row_pair& block) {
     const row_pair p = block;
-    // Narrow elements would need more rows than a block usually has to fill a wide register.
-    index done = 0;
-    if constexpr (sizeof(T) >= 4) done = strips<S>(p, done);
-    done = strips<isa::portable>(p, done);
-    for (index r = done; r < p.rows; ++r)
-      for (index c = 0; c < p.columns; ++c)
-        std::memcpy(p.to + c * p.to_stride + r * size_of<T>, p.from + r * p.from_stride + c * size_of<T>, sizeof(T));
-  }
-
-  /// Does the whole strips of one register's rows from row `r` on, and returns the first row left.
-  template <simd_tag S> BRG_INLINE static index strips(const row_pair& p, index r) {
     using V = vec<S, T>;
-    for (; r + V::size <= p.rows; r += V::size)
+    if (p.rows < V::size) {
+      if constexpr (V::size > n) isa::portable::run<transpose_rows, const row_pair&>(block);
+      else
+        for (index r = 0; r < p.rows; ++r)
+          for (index c = 0; c < p.columns; ++c)
+            std::memcpy(p.to + c * p.to_stride + r * size_of<T>, p.from + r * p.from_stride + c * size_of<T>,
+                        sizeof(T));
+      return;
+    }
+    // The last strip and the last square start early instead of being short.
+    for (index below = 0; below < p.rows; below += V::size)
       for (index next = 0; next < p.columns; next += n) {
-        const index c = least(next, p.columns - n);
+        const index r = least(below, p.rows - V::size), c = least(next, p.columns - n);
         V x[n];
         BRG_UNROLL
         for (int i = 0; i < n; ++i)
@@ -61,7 +60,6 @@ template <std::unsigned_integral T> struct transpose_rows {
         BRG_UNROLL
         for (int i = 0; i < n; ++i) x[i].store(p.to + (c + i) * p.to_stride + r * size_of<T>);
       }
-    return r;
   }
 };
 

@@ -128,13 +128,13 @@ operand operand_of(const operand_names& names, const Given& given) {
   }
 }
 
-inline void raise_rank(operand& o, int rank, int keep = 0) {
+[[gnu::noinline]] inline void raise_rank(operand& o, int rank, int keep = 0) {
   for (tensor* part : o.parts())
     if (*part) raise_rank(*part, rank, keep);
 }
 
-inline void check_apart(const char* output_name, const tensor& output, const operand_names& names,
-                        const operand& input) {
+[[gnu::noinline]] inline void check_apart(const char* output_name, const tensor& output, const operand_names& names,
+                                          const operand& input) {
   check_apart(output_name, output, names.values, input.values);
   if (!input.is_quantized()) return;
   check_apart(output_name, output, names.scale, input.scale);

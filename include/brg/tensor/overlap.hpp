@@ -80,8 +80,8 @@ inline bool overlap(const tensor& a, const tensor& b) {
 
 /// True if two tensors of one rank name the same element at every coordinate.
 inline bool same_elements(const tensor& a, const tensor& b) {
-  return a.type->type == b.type->type && distance(a, b) == 0 && std::ranges::equal(a.shape(), b.shape()) &&
-         std::ranges::equal(a.steps(), b.steps());
+  return a.type->type == b.type->type && distance(a, b) == 0 && same(a.shape(), b.shape()) &&
+         same(a.steps(), b.steps());
 }
 
 /// Refuses an output in which two coordinates name one element.

@@ -56,6 +56,10 @@ inline namespace BRG_ABI {
 /// An operand may span this many elements. That is more than any address space, and sums of offsets cannot overflow.
 inline constexpr index max_elements = index{1} << 56;
 
+inline bool same(std::span<const index> a, std::span<const index> b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size_bytes()) == 0;
+}
+
 inline window window_at(const tensor& t, const site& where, index rows, index columns) {
   window w{t.plane(where), {where.at[where.row_dim], rows}, {where.at[where.column_dim], columns}};
   if (where.row_step != 1) {
@@ -109,8 +113,7 @@ tensor tensor_of(const char* name, const view<T, Rank, Shape>& v) {
   using value = std::remove_const_t<T>;
   tensor t{bytes_of(const_cast<value*>(v.data())), codec_of<std::conditional_t<Writes, value, const value>>(),
            v.first_nibble(), static_cast<int>(Rank)};
-  std::ranges::copy(v.extents(), t.extents.begin());
-  std::ranges::copy(v.strides(), t.strides.begin());
+  for (std::size_t d = 0; d < Rank; ++d) t.extents[d] = v.extent(d), t.strides[d] = v.stride(d);
   check_tensor(name, t);
   return t;
 }
