@@ -55,6 +55,7 @@ struct file_text {
   cpu_set_t masks[8] = {};
   sched_getaffinity(getpid(), sizeof masks, masks);
   const index allowed = most(CPU_COUNT_S(sizeof masks, masks), 1);
+  if (allowed == 1) return 1;
   return static_cast<int>(least(allowed, cgroup_cores("/sys/fs/cgroup", file_text{"/proc/self/cgroup"}.text)));
 }
 
