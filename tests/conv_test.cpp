@@ -70,8 +70,7 @@ TEST_CASE("convolutions and gradients are right in any form that the fuzzer can 
 TEST_CASE("each kernel is right as a convolution's") {
   dice random(3);
   for (const lone_kernel& kernel : runnable_kernels()) {
-    if (kernel.info().kind == detail::loop::dot || kernel.info().decodes || detail::bits_in(kernel.types.b) < 8)
-      continue;
+    if (kernel.info().reads_plain_b() || kernel.info().decodes || detail::bits_in(kernel.types.b) < 8) continue;
     if (kernel.types.a != kernel.types.b && !detail::is_integer(kernel.types.a)) continue;
     INFO(detail::kernel_name(kernel.info()));
     for (int i = 0; i < 4; ++i) {

@@ -59,7 +59,7 @@ bool run(const pairing& types, const detail::method& how, product_trial t, dice&
   fill_operand(a.values, random, t.plain && !t.quantized);
   fill_operand(b.values, random, !t.quantized && (t.plain || !integers));
   broadcast_at_random(a.values, random);
-  if (how.kernels[0].info->kind != detail::loop::dot || &how == types.how) broadcast_at_random(b.values, random);
+  if (!how.kernels[0].info->reads_plain_b() || &how == types.how) broadcast_at_random(b.values, random);
   if (t.quantized && types.a != dtype::f64) {
     const indices along_k = random.one_in(2)   ? indices{0}
                             : random.one_in(3) ? indices{0, 1, 3, 6, 20, 48}
@@ -93,10 +93,11 @@ bool run(const pairing& types, const detail::method& how, product_trial t, dice&
   return true;
 }
 
-/// The dot loop reads only plain columns.
+/// The dot loop reads only plain columns, and the row loop only plain rows.
 bool run_alone(const lone_kernel& kernel, product_trial t, dice& random) {
   INFO(detail::kernel_name(kernel.info()));
-  if (kernel.info().kind == detail::loop::dot) t.packed = false, t.b_order = layout::columns;
+  if (kernel.info().reads_plain_b())
+    t.packed = false, t.b_order = kernel.info().kind == detail::loop::dot ? layout::columns : layout::rows;
   return run(kernel.types, kernel.how(), std::move(t), random);
 }
 

@@ -34,6 +34,10 @@ inline index k_group_of(const product& p, const stack& parameter, index stride, 
   return parameter.step != 0 && p.count > 1 ? round_up(p.k, cache_line) : 0;
 }
 
+inline bool has_row_major_b(const product& p) {
+  return p.b.panel == 0 && p.columns == nullptr && (p.b.values.column == 1 || p.n == 1);
+}
+
 /// How `kernel` would do the product, if it can.
 inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   const dtype a = p.a.values.type->type, b = p.b.values.type->type;
@@ -42,6 +46,7 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   if (kernel.kind == loop::dot && (p.b.panel != 0 || (p.b.values.row != 1 && p.k > 1 && p.count > 0) ||
                                    p.source != nullptr || p.columns != nullptr))
     return false;
+  if (kernel.kind == loop::rows && !has_row_major_b(p)) return false;
   if (!p.a.scale && !p.b.scale) {
     c.dequantizes = kernel.scales_groups;
     return true;
@@ -53,11 +58,11 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   c.group = common_divisor(common_divisor(a_scale, a_zero), common_divisor(b_scale, b_zero));
   if (is_integer(a)) {
     c.in_pieces = c.group != 0;
-    return kernel.kind != loop::dot || !c.in_pieces;
+    return !kernel.reads_plain_b() || !c.in_pieces;
   }
   const bool in_f32 = kernel.a_type == dtype::f32;
   // Only under bf16 activations may dequantised weights be rounded to bf16, and only with groups of whole words.
-  const bool may_dequantize = kernel.scales_groups || (in_f32 && !kernel.decodes && kernel.kind != loop::dot) ||
+  const bool may_dequantize = kernel.scales_groups || (in_f32 && !kernel.decodes && !kernel.reads_plain_b()) ||
                               (kernel.widen_b && a == dtype::bf16 && c.group % word_depth(b) == 0);
   c.scale_in_weights = may_dequantize && p.b.scale && (kernel.scales_groups || b_scale != 0 || p.b.zero_is_offset);
   c.dequantizes = kernel.scales_groups || c.scale_in_weights || p.b.zero;
@@ -65,11 +70,7 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   if ((p.a.zero && !in_f32) || (c.dequantizes && !may_dequantize)) return false;
   if (kernel.scales_groups)
     return !c.ragged(b) && (!p.b.zero || (is_integer(b) && is_integer(p.b.zero.type->type) && !p.b.zero_is_offset));
-  return (kernel.kind != loop::dot && kernel.kind != loop::split) || !c.in_pieces;
-}
-
-inline bool has_row_major_b(const product& p) {
-  return p.b.panel == 0 && p.columns == nullptr && (p.b.values.column == 1 || p.n == 1);
+  return (!kernel.reads_plain_b() && kernel.kind != loop::split) || !c.in_pieces;
 }
 
 /// Whether B's rows could be converted to f32 as they lie, in one pass, where packing and widening take two.
@@ -83,6 +84,7 @@ inline bool suits(const product& p, const listed_kernel& listed, const choice& c
   if (p.m < listed.min_rows || p.m > listed.max_rows || (c.in_pieces && c.ragged(p.b.values.type->type))) return false;
   if (kernel.decodes && p.m > 4 && suits_widened_rows(p, c)) return false;
   if (kernel.kind == loop::dot) return worth_dots(kernel, p.m, p.k);
+  if (kernel.kind == loop::rows) return p.n >= kernel.columns();
   const double work = static_cast<double>(p.m * p.n) * static_cast<double>(p.k * p.count);
   // Pieces are under twice as fast, which splitting A for few columns or padding a short K would use up. Tiles know
   // only one way to round.
@@ -118,7 +120,7 @@ inline choice choose_invariant(const product& p, isa_level cap, bool may_vary) {
   const auto for_rows = [&](index rows) {
     product other = p;
     other.m = rows;
-    // A packed B keeps out the dot loop, which adds in an order of its own.
+    // A packed B keeps out the dot and row loops, which add in orders of their own.
     other.b.panel = 1;
     return choose(other, cap);
   };

@@ -123,13 +123,13 @@ class planner {
     plan_.widens_b = kernel_.b_type != b_ || (plan_.dequantizes && !kernel_.scales_groups);
     plan_.splits = kernel_.kind == loop::split && !p_.confined;
     plan_.pieces = {pieces_in(p_.a.zero ? dtype::f32 : a.type->type), pieces_in(plan_.dequantizes ? dtype::f32 : b_)};
-    // Row-major f32 and f64 are read in place if that is done once or by few strips, or if they take so little of the L2
-    // cache that packing would not repay itself.
+    // Row-major f32 and f64 are read in place if that is done once or by few strips, or if they take so little of the
+    // L2 cache that packing would not repay itself.
     const bool in_place =
         b_is_row_major() && word_depth(b_) == 1 && !plan_.widens_b &&
         (plan_.splits || p_.m <= 2 * kernel_.rows || b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= 5 * cpu().l1);
     plan_.widens_rows = plan_.widens_b && few_rows() && suits_widened_rows(p_, plan_);
-    plan_.packs_b = p_.b.panel != 0 ? cut : kernel_.kind != loop::dot && !in_place && !plan_.widens_rows;
+    plan_.packs_b = p_.b.panel != 0 ? cut : !kernel_.reads_plain_b() && !in_place && !plan_.widens_rows;
     const index row_bytes = a.bytes(a.row);
     // Tile loads are slow from rows that straddle cache lines or share a set, which a copy mends if it is used often.
     const bool awkward =
@@ -160,7 +160,10 @@ class planner {
     } else if ((plan_.packs_b && word_depth(b_) > 1 ? p_.m <= 12 : few_rows()) && b_is_row_major() && p_.n > 4 * unit) {
       // B's rows are read from end to end. At the pace of memory, the hardware can follow only a few at a time.
       const bool at_memory_pace = !plan_.packs_b && p_.b.values.bytes(p_.k * p_.n) > 8 * cpu().l2;
-      depth = most(p_.m > 4 ? 64 : at_memory_pace ? 8 : 32, kernel_.k_step);
+      // Rows that are whole pages apart share a set of the L1 cache, which holds eight for the second strip.
+      const bool share_set =
+          !plan_.packs_b && !plan_.widens_b && p_.m <= 8 && p_.b.values.bytes(p_.b.values.row) % 4096 == 0;
+      depth = most(p_.m > 4 ? (share_set ? 8 : 64) : at_memory_pace ? 8 : 32, kernel_.k_step);
     } else if (2 * p_.m <= kernel_.rows && !plan_.packs_b && !plan_.widens_b) {
       // One strip reads each weight once, so no block of B need stay in a cache.
       b_bytes = depth * most_columns * 8;

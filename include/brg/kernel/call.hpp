@@ -47,7 +47,7 @@ struct a_rows {
 
 /// B is in panels of `panel_width()` columns. A row of a panel has one word for each column, and a word holds as many
 /// values along K as fit 32 bits (or one f64). Row-major f32 and f64 are such panels too. For the dot loop, B is
-/// instead one contiguous run for each column, `stride` apart.
+/// instead one contiguous run for each column, `stride` apart, and for the row loop one for each row.
 struct b_panels {
   addresses first;
   index stride = 0;
@@ -96,7 +96,7 @@ struct kernel_call {
 };
 
 /// `split` is the outer-product loop with tiles that can stand in for it.
-enum class loop : char { outer, tiles, dot, split };
+enum class loop : char { outer, tiles, dot, split, rows };
 
 /// What a kernel's policies add up to. Distances count steps along K, and 0 turns a prefetch off.
 struct tuning {
@@ -110,6 +110,7 @@ struct tuning {
   bool lookahead = true;
   bool decode = false;
   bool dot = false;
+  bool rows = false;
   bool split = false;
   shared read_shared = shared::none;
   /// Set by the loop, in the versions of a tile that use the read-shared loads.
@@ -156,6 +157,11 @@ struct decode_b {
 /// Takes dot products along K, straight from a B whose columns are contiguous. The block then counts single columns.
 struct dot_products {
   static constexpr void apply(detail::tuning& t) { t.dot = true; }
+};
+
+/// Widens a plain, row-major B of 8 or 16 bits as it is read, again for each row of A. The block has one row.
+struct widen_rows {
+  static constexpr void apply(detail::tuning& t) { t.rows = true; }
 };
 
 /// Multiplies f32 and f16 on bf16 tiles, as exact pieces. The block is one of tiles.

@@ -42,6 +42,9 @@ struct kernel_info {
   /// Converts B to `b_type`. It is set if that differs from B's own, or is bf16.
   widen_function widen_b;
   const splitter* split = nullptr;
+
+  /// It reads B where the caller has it, and takes no panels.
+  BRG_INLINE bool reads_plain_b() const { return kind == loop::dot || kind == loop::rows; }
 };
 
 struct listed_kernel {
@@ -89,7 +92,7 @@ BRG_INLINE bool may_start_from_c(const kernel_info& k, dtype a, dtype b) {
 
 /// For example `avx2.outer.f32xf32.6x16`.
 [[gnu::cold]] inline std::string kernel_name(const kernel_info& k) {
-  constexpr std::array names{"outer", "tiles", "dot", "pieces"};
+  constexpr std::array names{"outer", "tiles", "dot", "pieces", "rows"};
   const char* kind = k.decodes ? "decode" : names[static_cast<std::size_t>(k.kind)];
   return join({k.isa, ".", kind, ".", name_of(k.a_type), "x", name_of(k.b_type), ".", k.rows, "x", k.columns()});
 }

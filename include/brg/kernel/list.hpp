@@ -48,6 +48,10 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
   using decode_block = std::conditional_t<one_of<B, bf16, f16> && vectors != 1, block<usual::rows, usual::columns>,
                                           block<lean || vectors == 1 ? 4 : 8, (vectors + 1) / 2 * native::min_lanes>>;
   using decode = only_if<!scalable && can_decode, for_rows<1, decoded_rows, kernel<Isa, A, B, decode_block, decode_b>>>;
+  using plain_rows =
+      only_if<!scalable && !lean && reads_rows<native, B>,
+              for_rows<1, bits_of<B> / 8,
+                       kernel<Isa, A, B, block<1, (takes_small_tiles<Isa> ? 4 : 8) * native::min_lanes>, widen_rows>>>;
   using few_rows = decltype(dot{} + decode{});
   using outer = kernels<kernel<Isa, A, B, block<usual::rows, usual::columns>, usual>>;
   using all = decltype(few_rows{} + outer{});
@@ -77,12 +81,13 @@ consteval auto family_kernels(extended<Family, Isa...> /*tags*/) {
   constexpr auto added =
       (std::conditional_t<serves<Isa, A, B>, typename vector_kernels<Isa, A, B>::all, kernels<>>{} + ... + kernels<>{});
   constexpr typename vector_kernels<typename Family::self, A, B>::few_rows few_rows;
+  constexpr typename vector_kernels<typename Family::self, A, B>::plain_rows plain_rows;
   constexpr typename vector_kernels<Family, A, B>::outer outer;
   // Few rows of weights that are not bf16 already are better decoded straight to f32 than widened to 16 bits first.
   // Scalable atoms bring no dot loop of their own.
   if constexpr ((real<A> && !one_of<B, bf16>) || vector_kernels<Family, A, B>::scalable)
-    return few_rows + added + outer;
-  else return added + few_rows + outer;
+    return plain_rows + few_rows + added + outer;
+  else return plain_rows + added + few_rows + outer;
 }
 
 template <element A, element B, class Tiles, class... Families>

@@ -4,6 +4,7 @@
 #include <brg/kernel/dot.hpp>
 #include <brg/kernel/info.hpp>
 #include <brg/kernel/outer.hpp>
+#include <brg/kernel/rows.hpp>
 #include <brg/kernel/split.hpp>
 #include <brg/pack/widen.hpp>
 
@@ -43,6 +44,10 @@ template <class Atom, class B>
 concept reads_columns =
     !nibble<B> && !one_of<typename Atom::b_type, f16> && (!one_of<typename Atom::b_type, bf16> || one_of<B, bf16>);
 
+/// So can the row loop.
+template <class Atom, class B>
+concept reads_rows = (bits_of<B> == 8 || bits_of<B> == 16) && one_of<typename Atom::b_type, float, s16>;
+
 /// The compiler's message shows the two numbers.
 template <int RegistersNeeded, int RegistersAvailable> consteval void check_register_budget() {
   static_assert(RegistersNeeded <= RegistersAvailable,
@@ -67,14 +72,15 @@ template <isa_tag Isa, element A, element B, bool OverVec> consteval auto find_l
 
 template <tile_atom Atom, class Block, tuning Tune> consteval auto tile_loop_for() {
   constexpr int rows = Block::rows, columns = Block::columns;
-  static_assert(!Tune.dot && !Tune.decode, "brg: tiles take neither dot_products nor decode_b");
+  static_assert(!Tune.dot && !Tune.decode && !Tune.rows,
+                "brg: tiles take none of dot_products, decode_b and widen_rows");
   static_assert(rows % tile_side == 0 && columns % tile_side == 0, "brg: a block of tiles has sides of 16 or 32");
   check_register_budget<std::max(rows, columns) / tile_side, 2>();
   return tile_loop<Atom, rows / tile_side, columns / tile_side, Tune>{};
 }
 
 template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval kernel_info make_kernel_info() {
-  using native = typename decltype(find_loop_atom<Isa, A, B, (Tune.dot || Tune.decode)>())::type;
+  using native = typename decltype(find_loop_atom<Isa, A, B, (Tune.dot || Tune.decode || Tune.rows)>())::type;
   using a_type = typename native::a_type;
   using b_type = typename native::b_type;
   constexpr int rows = Block::rows, columns = Block::columns;
@@ -91,7 +97,7 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
                 false,
                 false,
                 nullptr,
-                stage_rows<A, a_type, (one_of<a_type, s16> && !Tune.dot)>,
+                stage_rows<A, a_type, (one_of<a_type, s16> && !Tune.dot && !Tune.rows)>,
                 {}};
   if constexpr (tile_atom<native>) {
     using chosen = decltype(tile_loop_for<native, Block, Tune>());
@@ -102,6 +108,12 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
     using chosen = dot_loop<native, B, rows, columns>;
     k.kind = loop::dot, k.b_type = dtype_of<B>, k.k_step = chosen::k_step;
     k.run = &native::isa::template run<chosen, const kernel_call&>;
+  } else if constexpr (Tune.rows) {
+    static_assert(reads_rows<native, B>, "brg: widen_rows widens 8 or 16 bits, to f32 or to s16");
+    static_assert(rows == 1 && columns % native::min_lanes == 0, "brg: widen_rows takes one row of whole registers");
+    check_register_budget<registers_for<native>(1, columns / native::min_lanes), native::registers>();
+    k.kind = loop::rows, k.b_type = dtype_of<B>;
+    k.run = &native::isa::template run<row_loop<native, B, columns / native::min_lanes>, const kernel_call&>;
   } else {
     static_assert(columns % native::min_lanes == 0, "brg: a block's columns are a whole number of registers");
     constexpr int vectors = columns / native::min_lanes;
@@ -118,7 +130,7 @@ template <isa_tag Isa, element A, element B, class Block, tuning Tune> consteval
       k.run = outer_loop<native, rows, vectors, Tune>::run;
     }
   }
-  if constexpr (!Tune.dot && (one_of<b_type, bf16> || !std::same_as<B, b_type>))
+  if constexpr (!Tune.dot && !Tune.rows && (one_of<b_type, bf16> || !std::same_as<B, b_type>))
     if (!k.decodes) k.widen_b = vectorised<widen_panels<B, b_type>>;
   return k;
 }
