@@ -202,7 +202,8 @@ TEST_CASE("a bad convolution names its cause and writes nothing") {
 TEST_CASE("Winograd's method is within 2.5 times a plain loop's error, on any number of threads") {
   dice random(7);
   // Height, width, inputs, outputs. The last has too few large tiles for its filter, and takes the small one.
-  for (const indices& c : {indices{13, 18, 32, 32}, {16, 15, 35, 21}, {6, 7, 208, 208}})
+  for (const indices& c :
+       {indices{13, 18, 32, 32}, {16, 15, 35, 21}, {12, 14, 18, 40}, {9, 10, 64, 20}, {6, 7, 208, 208}})
     for (const bool adjoint : {false, true}) {
       if (adjoint && c[2] != c[3]) continue;
       const winograd_trial w(c[0], c[1], c[2], c[3], random);

@@ -35,8 +35,10 @@ bool same(const values& found, const values& expected) {
 
 dtype sum_type(dtype a) { return a == dtype::f64 ? a : is_integer(a) ? dtype::s32 : dtype::f32; }
 
-/// The product on one kernel alone, or on the library's choice. B is stored by columns, so that any loop can read it.
-values product(const quantized_array& a, const quantized_array& b, dtype c_type, const call_form& form) {
+/// The product on one kernel alone, or on the library's choice. B is stored by columns, unless the kernel wants rows.
+values product(const quantized_array& a, quantized_array b, dtype c_type, const call_form& form) {
+  if (form.how != nullptr && form.how->kernels[0].info->kind == detail::loop::rows)
+    b.values = made(b.values.type, b.values.extents, [&](const indices& at) { return b.values.get(at); });
   dice random(2);
   const quantized_array c{array(c_type, {a.values.extents[0], b.values.extents[1]}, random, layout::rows)};
   multiply(a.operand(), b.operand(), into(a.values.type, c.operand()), form);

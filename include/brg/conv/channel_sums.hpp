@@ -9,7 +9,10 @@ namespace brg::detail::inline BRG_ABI {
 /// Each product is at most 255 * 255, and f32 counts exactly up to 2^24.
 inline constexpr index exact_terms = 258;
 
-/// The sliding loop's widest tile. Lines are shared among threads in whole ones.
+/// The most lines that the sliding loop sums at a time.
+inline constexpr index sliding_lines = exact_terms / 3;
+
+/// Its widest tile. Lines are shared among threads in whole ones.
 inline constexpr index sliding_pixels = 10;
 
 template <work_type Sum> struct channel_sums {
@@ -80,9 +83,9 @@ template <work_type Sum> struct channel_sums {
 };
 
 /// The loop of `loops` that slides along `a`, if there is one.
-inline sliding_function sliding_loop_for(const sliding_functions& loops, const axis& a) {
+inline sliding_function sliding_loop_for(const sliding_functions& loops, const axis& a, bool pairs = false) {
   if (a.dilation != 1 || a.stride > 2 || a.origin <= -a.taps || (a.taps != 3 && a.taps != 5 && a.taps != 7)) return {};
-  return loops[static_cast<std::size_t>(a.taps / 2 - 1)][static_cast<std::size_t>(a.stride - 1)];
+  return loops[static_cast<std::size_t>(a.taps / 2 + (pairs ? 2 : -1))][static_cast<std::size_t>(a.stride - 1)];
 }
 
 }  // namespace brg::detail::inline BRG_ABI

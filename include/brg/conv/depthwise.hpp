@@ -16,7 +16,8 @@ template <work_type Sum> class channel_job {
         how_(s, call_.shape, sizeof(T)),
         terms_(sums.terms),
         input_(sums.input),
-        slide_(reads_in_place() ? sliding_loop_for(call_.sliding, s.axes[2]) : sliding_function{}),
+        pairs_(sums.integers && call_.shape.inputs > 1 && pair_bytes() <= scratch_bytes / 4),
+        slide_(reads_in_place() ? sliding_loop_for(call_.sliding, s.axes[2], pairs_) : sliding_function{}),
         in_place_(sums.in_place(call_.result().rank - 1)) {
     if (slide_) {
       how_.channels = call_.shape.output_channels();
@@ -25,14 +26,14 @@ template <work_type Sum> class channel_job {
       how_.width =
           even_part(s.axes[2].outputs, finishes ? most(cpu().l1 / 2 / (how_.channels * 4), 16) : s.axes[2].outputs, 1);
       how_.bytes = round_up(how_.channels * 4, cache_line);
-      pairs_ = sums.integers && call_.shape.inputs > 1 && s.axes[2].taps == 3 &&
-               pair_rows() * sliding_row(how_.channels) * 4 <= scratch_bytes / 4;
-      if (pairs_) slide_ = call_.sliding.back()[static_cast<std::size_t>(s.axes[2].stride - 1)];
+      if (pairs_) {
+        vectorised<pair_turns>(call_.s.simd, call_.filter.filter.sliding_weights,
+                               reinterpret_cast<float*>(paired_.emplace(pair_bytes()).data()), pair_rows(),
+                               how_.channels, call_.shape.inputs);
+      }
     }
     arena memory{how_.bytes};
-    weights_ = memory.take(pairs_   ? pair_rows() * sliding_row(how_.channels) * 4
-                           : slide_ ? 0
-                                    : terms_ * how_.channels * size_of<T>);
+    weights_ = memory.take(slide_ ? 0 : terms_ * how_.channels * size_of<T>);
     results_ = memory.take(in_place_ ? 0 : how_.width * how_.channels * size_of<T>);
     scales_ = memory.take(how_.channels * 4);
     bias_ = memory.take(how_.channels * 4);
@@ -65,21 +66,13 @@ template <work_type Sum> class channel_job {
     const index all = call_.shape.output_channels();
     return call_.filter.filter.sliding_weights != nullptr && call_.shape.inputs <= widest_sliding_group(call_.s.simd) &&
            input_.x.column == 1 && (one_of<Sum, s32> || !input_.zero) && !input_.scale && all >= channel_block &&
-           all <= 16384 && terms_ <= exact_terms;
+           all <= 16384 && s_.axes[0].taps * s_.axes[1].taps <= sliding_lines &&
+           (terms_ <= exact_terms || !sums_.integers || pairs_);
   }
 
   index pair_rows() const { return s_.axes[0].kernel * s_.axes[1].kernel * s_.axes[2].kernel * call_.shape.inputs / 2; }
 
-  /// The weights in the form that the loop reads, made in `room` unless they are packed so.
-  const T* weights_for(range channels, T* room) const {
-    if (!slide_) return gather_weights(channels, room);
-    if constexpr (one_of<T, float>) {
-      const float* packed = call_.filter.filter.sliding_weights;
-      if (!pairs_) return packed;
-      vectorised<pair_turns>(call_.s.simd, packed, room, pair_rows(), channels.size, call_.shape.inputs);
-    }
-    return room;
-  }
+  index pair_bytes() const { return pair_rows() * sliding_row(call_.shape.output_channels()) * 4; }
 
   void read_zeros(index image, range channels, float* zeros) const {
     if (!input_.zero) return void(std::fill_n(zeros, channels.size, 0.0F));
@@ -93,7 +86,7 @@ template <work_type Sum> class channel_job {
     const index width = s_.axes[2].outputs;
     std::optional<line_cache<T>> cache;
     if (!slide_) cache.emplace(how_, s_, call_.shape, input_, call_.s.simd, columns, channels, scratch);
-    const T* weights = weights_for(channels, reinterpret_cast<T*>(scratch + weights_));
+    const T* gathered = slide_ ? nullptr : gather_weights(channels, reinterpret_cast<T*>(scratch + weights_));
     auto* zeros = reinterpret_cast<float*>(scratch);
     index image = -1;
     fold_terms terms{};
@@ -110,8 +103,8 @@ template <work_type Sum> class channel_job {
       const index stride = in_place_ ? y.strides[y.rank - 2] * where.row_step : how_.channels;
       const channel_results out{in_place_ ? address_at(y, where) : scratch + results_, stride * size_of<T>,
                                 sums_.integers, false};
-      if (cache) multiply_cached(*cache, part, channels, weights, out);
-      else if constexpr (one_of<T, float>) multiply_in_place(part, weights, zeros, out);
+      if (cache) multiply_cached(*cache, part, channels, gathered, out);
+      else if constexpr (one_of<T, float>) multiply_in_place(part, zeros, out);
       sums_.finish(out, columns.size, channels.size, terms, where, in_place_);
     });
   }
@@ -136,7 +129,9 @@ template <work_type Sum> class channel_job {
       }
   }
 
-  void multiply_in_place(const line_part& part, const float* weights, const float* zeros, channel_results out) const {
+  void multiply_in_place(const line_part& part, const float* zeros, channel_results out) const {
+    const float* weights =
+        pairs_ ? reinterpret_cast<const float*>(paired_->data()) : call_.filter.filter.sliding_weights;
     out.integers = out.integers && !pairs_;
     const auto& [d, h, w] = s_.axes;
     const matrix& x = input_.x;
@@ -145,8 +140,8 @@ template <work_type Sum> class channel_job {
                  ? x.address(part.image, 0) + x.bytes(at_d * depth->pitch + at_h * height->pitch)
                  : nullptr;
     };
-    const std::byte* lines[exact_terms / 3];
-    const float* taps[exact_terms / 3];
+    const std::byte* lines[sliding_lines];
+    const float* taps[sliding_lines];
     const index tap = call_.shape.inputs / (pairs_ ? 2 : 1) * sliding_row(how_.channels);
     sliding_call call{lines,
                       taps,
@@ -194,8 +189,11 @@ template <work_type Sum> class channel_job {
   channel_plan how_;
   index terms_;
   const channel_input& input_;
+  /// The sliding loop, if there is one, multiplies pairs of s16.
+  bool pairs_;
   sliding_function slide_;
-  bool in_place_, pairs_ = false;
+  bool in_place_;
+  std::optional<temporary> paired_;
   index weights_, results_, scales_, bias_, bytes_;
 };
 

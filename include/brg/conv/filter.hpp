@@ -82,14 +82,18 @@ class filter_packer {
   const channel_shape& shape() const { return shape_; }
   index bytes() const { return bytes_; }
 
-  /// Whether Winograd's method could serve some image. With few channels its transforms outweigh its products and bring
-  /// its error near 2.5 times a plain loop's; with very many a task's tiles outgrow its scratch.
+  /// Whether Winograd's method could serve some image. With few channels its transforms outweigh its products; with
+  /// very many a task's tiles outgrow its scratch.
   bool suits_winograd(const settings& s) const {
     const std::span<const index> kernel = spatial(info_.shape());
     return info_.form == filter_form::taps && taps_ == 9 && kernel.size() >= 2 && kernel.back() == 3 &&
-           kernel.end()[-2] == 3 && shape_.groups == 1 && !b_.is_quantized() && shape_.inputs >= 32 &&
+           kernel.end()[-2] == 3 && shape_.groups == 1 && !b_.is_quantized() && shape_.inputs >= 16 &&
            shape_.outputs >= 16 && shape_.inputs <= 2048 && s.winograd && winograd_kernel(how_, s) != nullptr;
   }
+
+  /// With fewer channels, the large tile's transforms bring its error near 2.5 times a plain loop's. The baseline may
+  /// have no fused multiply-add.
+  bool suits_large_tiles(const settings& s) const { return shape_.inputs >= (s.simd == family{} ? 64 : 32); }
 
   /// Adds the transformed filter for tiles of `outputs` x `outputs`.
   void add_winograd(index outputs) {
@@ -97,14 +101,14 @@ class filter_packer {
     bytes_ += ceil_div(shape_.outputs, panel_width()) * winograd_panel(outputs);
   }
 
-  /// Adds the transformed filters that any image under `g` may want. The small tile is for images that have too few
-  /// large ones to repay reading a large filter from memory.
+  /// Adds the transformed filters that any image under `g` may want. The small tile is for few channels, and for images
+  /// that have too few large ones to repay reading a large filter from memory.
   void offer_winograd(const geometry& g, const settings& s) {
     const auto is_one = [](index value) { return value == 1; };
     if (!suits_winograd(s) || !std::ranges::all_of(g.stride, is_one) || !std::ranges::all_of(g.dilation, is_one))
       return;
-    add_winograd(4);
-    if (36 * 4 * shape_.inputs * shape_.outputs > 4 * cpu().l2) add_winograd(2);
+    if (suits_large_tiles(s)) add_winograd(4);
+    if (!suits_large_tiles(s) || 36 * 4 * shape_.inputs * shape_.outputs > 4 * cpu().l2) add_winograd(2);
   }
 
   /// A filter that is `kept` for many calls is worth a further pass, to see whether it is finite.

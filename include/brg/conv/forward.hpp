@@ -88,7 +88,7 @@ class conv_job {
     index side = 1;
     if (whole.suits_winograd(s_) && !in_.is_quantized() && !out_.c().values.empty())
       for_each_sweep(plain.values.shape(), [&](const sweep& s) {
-        side = most(side, best_winograd(as_planned(s), whole.shape(), {true, true}, false));
+        side = most(side, best_winograd(as_planned(s), whole.shape(), {true, whole.suits_large_tiles(s_)}, false));
       });
     if (side > 1) whole.add_winograd(side);
     const index outputs = whole.shape().outputs;

@@ -87,9 +87,9 @@ template <one_of<float, s32> Sum> class planar_job {
     auto* planes = reinterpret_cast<float*>(scratch);
     const index tap = inputs * sliding_row(call_.shape.output_channels());
     // Each column of the filter and each input channel is a line of the loop.
-    const std::byte* starts[exact_terms / 3];
-    const float* weights[exact_terms / 3];
-    index offsets[exact_terms / 3];
+    const std::byte* starts[sliding_lines];
+    const float* weights[sliding_lines];
+    index offsets[sliding_lines];
     sliding_call slide{starts,     weights,    0,           h.tap_step * w.kernel * tap,
                        1,          width_ * 4, inside.size, -inside.begin,
                        lines.size, w.outputs,  nullptr,     {}};

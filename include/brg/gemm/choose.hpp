@@ -46,7 +46,7 @@ inline bool try_kernel(const product& p, const kernel_info& kernel, choice& c) {
   if (kernel.kind == loop::dot && (p.b.panel != 0 || (p.b.values.row != 1 && p.k > 1 && p.count > 0) ||
                                    p.source != nullptr || p.columns != nullptr))
     return false;
-  if (kernel.kind == loop::rows && !has_row_major_b(p)) return false;
+  if (kernel.kind == loop::rows && !has_row_major_b(p) && p.k * p.count > 0) return false;
   if (!p.a.scale && !p.b.scale) {
     c.dequantizes = kernel.scales_groups;
     return true;

@@ -241,10 +241,11 @@ class planner {
     if (p_.source != nullptr) rows = least(rows, most_gathered_rows);
     division d{count, p_.m, p_.n, kernel_.rows, column_unit(kernel_), threads};
     divide(d, costs, rows);
-    // Staged rows are used once for each block of B. If that is the only one, and ready, they can stay in the caches.
-    if (how.stages_a && d.task_columns <= how.block_columns && p_.k <= how.depth && p_.count <= how.batch &&
-        !how.packs_b && !how.widens_b)
-      divide(d, costs, least(rows, cpu().l2 / 8 / how.a_stride));
+    // Staged rows are used once for each block of B. If that is the only one they can stay in the caches: the more
+    // easily, the less there is to do to B for each box.
+    const bool b_ready = p_.k <= how.depth && p_.count <= how.batch && !how.packs_b && !how.widens_b;
+    if (how.stages_a && d.task_columns <= how.block_columns)
+      divide(d, costs, least(rows, cpu().l2 / (b_ready ? 8 : 2) / how.a_stride));
     how.task_rows = d.task_rows;
     how.task_columns = d.task_columns;
   }

@@ -35,8 +35,8 @@ BRG_INLINE constexpr index sliding_row(index channels) {
 }
 
 using sliding_function = simd_function<const sliding_call&>;
-/// For 3, 5 and 7 taps and then for 3 taps in pairs, with strides 1 and 2.
-using sliding_functions = std::array<std::array<sliding_function, 2>, 4>;
+/// For 3, 5 and 7 taps and then for the same in pairs, with strides 1 and 2.
+using sliding_functions = std::array<std::array<sliding_function, 2>, 6>;
 
 /// For each lane, the lane of its group that lies `by` further round.
 template <permutes S> BRG_INLINE words<S> lanes_round(index group, index by) {
@@ -69,7 +69,7 @@ template <element X, int Taps, int Stride, bool Planar, bool Pairs = false> stru
   /// Ten sums hide their latency, if the taps and an input leave that many registers.
   template <simd_tag S>
   static constexpr int pixels_of = takes_small_tiles<S> ? 4
-                                   : Pairs              ? 8
+                                   : Pairs              ? std::min(S::vector_registers - Taps - 4, 8)
                                            : std::clamp(S::vector_registers - Taps - (integer<X> ? 3 : 1), 7, 10);
   template <simd_tag S> static constexpr int reach = (pixels_of<S> - 1) * Stride + Taps;
 
@@ -193,16 +193,24 @@ inline index widest_sliding_group(family f) {
   }(families{});
 }
 
+/// Seven taps at a stride of 2 are too rare to repay their compile time.
+template <element X, int Taps, bool Planar, bool Pairs>
+inline constexpr std::array<sliding_function, 2> strides_of = []() -> std::array<sliding_function, 2> {
+  if constexpr (Taps == 7) return {vectorised<sliding_loop<X, Taps, 1, Planar, Pairs>>};
+  else
+    return {vectorised<sliding_loop<X, Taps, 1, Planar, Pairs>>, vectorised<sliding_loop<X, Taps, 2, Planar, Pairs>>};
+}();
+
 template <element X, bool Planar = false> consteval sliding_functions sliding_loops() {
   // RISC-V takes a dozen instructions to widen f16 or fp8, so it does that once, for the other loop.
   if constexpr (one_of<X, double> || (panels_scale && (one_of<X, f16> || fp8<X>))) {
     return {};
   } else {
-    sliding_functions loops{{{vectorised<sliding_loop<X, 3, 1, Planar>>, vectorised<sliding_loop<X, 3, 2, Planar>>},
-                             {vectorised<sliding_loop<X, 5, 1, Planar>>, vectorised<sliding_loop<X, 5, 2, Planar>>},
-                             {vectorised<sliding_loop<X, 7, 1, Planar>>, {}}}};
+    sliding_functions loops{strides_of<X, 3, Planar, false>, strides_of<X, 5, Planar, false>,
+                            strides_of<X, 7, Planar, false>};
     if constexpr (int8<X>)
-      loops[3] = {vectorised<sliding_loop<X, 3, 1, false, true>>, vectorised<sliding_loop<X, 3, 2, false, true>>};
+      loops[3] = strides_of<X, 3, false, true>, loops[4] = strides_of<X, 5, false, true>,
+      loops[5] = strides_of<X, 7, false, true>;
     return loops;
   }
 }
