@@ -22,18 +22,18 @@ template <element T, std::size_t Rank, class Shape> BRG_INLINE direct_operand di
   index rows = v.extent(Rank - 2), columns = v.extent(Rank - 1);
   if constexpr (requires { Shape::values; }) rows = Shape::values[Rank - 2], columns = Shape::values[Rank - 1];
   const index count = Rank == 3 ? v.extent(0) : 1, step = Rank == 3 ? v.stride(0) : 0, stride = v.stride(Rank - 2);
-  direct_operand o{count, rows, columns, 0, addresses_from(v.data(), 0), {}, false};
-  if (!(within(rows, 1, direct_extent) && within(columns, 1, direct_extent) && within(count, 1, direct_stride >> 12) &&
-        within(stride, 0, direct_stride) && within(step, 0, direct_stride) && v.stride(Rank - 1) == 1 &&
-        v.data() != nullptr))
-    return o;
-  o.stride = stride * size_of<T>;
-  o.first.step = step * size_of<T>;
-  o.bytes.begin = o.first.base;
-  o.bytes.end = o.bytes.begin +
-                static_cast<std::uintptr_t>((count - 1) * o.first.step + (rows - 1) * o.stride + columns * size_of<T>);
-  o.usable = true;
-  return o;
+  const bool usable = within(rows, 1, direct_extent) && within(columns, 1, direct_extent) &&
+                      within(count, 1, direct_stride >> 12) && within(stride, 0, direct_stride) &&
+                      within(step, 0, direct_stride) && v.stride(Rank - 1) == 1 && v.data() != nullptr;
+  // These may wrap if it is not usable. A branch around them would keep the strides of a fixed shape from being
+  // constants.
+  const auto bytes = [](index times, index elements) BRG_LAMBDA {
+    return static_cast<std::uintptr_t>(times) * static_cast<std::uintptr_t>(elements) * sizeof(T);
+  };
+  const addresses first = addresses_from(v.data(), static_cast<index>(bytes(1, step)));
+  const std::uintptr_t size =
+      bytes(count, step) - bytes(1, step) + bytes(rows, stride) - bytes(1, stride) + bytes(1, columns);
+  return {count, rows, columns, static_cast<index>(bytes(1, stride)), first, {first.base, first.base + size}, usable};
 }
 
 template <element T> BRG_INLINE direct_operand direct_of(const pointer_batch<T>& batch) {

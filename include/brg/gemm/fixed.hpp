@@ -21,8 +21,10 @@ struct shares {
 
 /// If `Dense`, there is one product and its rows have no gaps, so `layout` is not read.
 template <std::floating_point T, index M, index N, index K, bool Dense> struct fixed_product {
-  template <simd_tag S>
+  template <simd_tag Given>
   BRG_INLINE static void run(const T* a, const T* b, T* c, bool accumulate, const fixed_operands* layout) {
+    // Rows of just the narrowest register take that, with the instructions of the given tag, and need no masks.
+    using S = std::conditional_t<N * size_of<T> == isa::portable::vector_bytes, isa::portable, Given>;
     constexpr index size = sizeof(T), lanes = vec<S, T>::size, all = ceil_div(N, lanes);
     constexpr shares across(all, S::vector_registers > 16 ? 4 : all % 2 == 0 && all % 3 != 0 ? 2 : 3);
     const fixed_operands l = Dense ? fixed_operands{1, K * size, 0, N * size, 0, N * size} : *layout;
@@ -68,12 +70,9 @@ template <class A, class B, class C> struct fixed_call {
     const auto pointer = [](const direct_operand& o) BRG_LAMBDA { return reinterpret_cast<T*>(o.first.base); };
     const auto multiply = [&]<bool Dense>(const fixed_operands* layout) BRG_LAMBDA {
       using product = fixed_product<T, m, n, k, Dense>;
-      // A row that fits a narrower register gains nothing from a wider one, and the narrowest needs no call.
-      if constexpr (n * size_of<T> == isa::portable::vector_bytes && m * k <= 16)
-        product::template run<isa::portable>(pointer(a), pointer(b), pointer(c), accumulate, layout);
-      else
-        vectorised<product>.call_directly(n * size_of<T> <= 32 ? std::min(s.simd, family{1}) : s.simd, pointer(a),
-                                          pointer(b), pointer(c), accumulate, layout);
+      // A row that fits a narrower register gains nothing from a wider one.
+      vectorised<product>.call_directly(n * size_of<T> <= 32 ? std::min(s.simd, family{1}) : s.simd, pointer(a),
+                                        pointer(b), pointer(c), accumulate, layout);
     };
     if constexpr (A::rank == 2)
       if (a.stride == k * size_of<T> && b.stride == n * size_of<T> && c.stride == n * size_of<T>)

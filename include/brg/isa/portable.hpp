@@ -66,8 +66,9 @@ struct portable {
     std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));
     return r;
   }
-  [[gnu::noinline]] static void store_bytes(void* p, const words& x, index bytes) {
-    std::memcpy(p, &x.v, static_cast<std::size_t>(bytes));
+  static void store_bytes(void* p, const words& x, index bytes) {
+    // GCC expands a short copy of unknown size into a maze of branches.
+    std::memcpy(p, &x.v, static_cast<std::size_t>(__builtin_constant_p(bytes) ? bytes : detail::as_base(bytes)));
   }
 
 #if defined(BRG_XSIMD)
