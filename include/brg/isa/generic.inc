@@ -3,6 +3,18 @@
 
 /// Loads a `From` for each lane of `To` and extends it.
 template <class To, class From> BRG_TARGET static reg<To> extend(const void* p) {
+#if defined(BRG_X64)
+  // For SSE2, GCC would convert lane by lane. So each value is repeated to fill its lane, and shifted down.
+  if constexpr (vector_bytes == 16) {
+    std::uint64_t low = 0;
+    std::memcpy(&low, p, 16 / sizeof(To) * sizeof(From));
+    __m128i x = _mm_cvtsi64_si128(static_cast<long long>(low));
+    if constexpr (sizeof(From) == 1) x = _mm_unpacklo_epi8(x, x);
+    if constexpr (sizeof(To) == 4) x = _mm_unpacklo_epi16(x, x);
+    using lane = std::conditional_t<std::is_signed_v<From>, std::make_signed_t<To>, std::make_unsigned_t<To>>;
+    return (reg<lane>::of(x) >> 8 * (sizeof(To) - sizeof(From))).template as<To>();
+  }
+#endif
   // NOLINTNEXTLINE(modernize-use-using): GCC needs typedef
   typedef From part __attribute__((vector_size(vector_bytes / sizeof(To) * sizeof(From))));
   part x;

@@ -36,9 +36,12 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
 
   /// The tables that decode e4m3 take registers too.
   static constexpr int dot_columns = std::min(6, (native::registers - (one_of<B, f8_e4m3> ? 6 : 1)) / 5);
-  using dot = only_if<
-      !scalable && reads_columns<native, B>,
-      for_rows<1, lean ? 8 : dot_rows, kernel<Isa, A, B, block<lean ? 1 : 4, lean ? 4 : dot_columns>, dot_products>>>;
+  using dot = only_if<!scalable && reads_columns<native, B>,
+                      for_rows<1,
+                               !lean                      ? dot_rows
+                               : one_of<B, f16> || fp8<B> ? 1
+                                                          : 6,
+                               kernel<Isa, A, B, block<lean ? 1 : 4, lean ? 4 : dot_columns>, dot_products>>>;
   /// The cheaper B is to widen, the more strips may each do so. 16 bits take one instruction, and the usual tile; other
   /// types take a tall and narrow one, which decodes each register once for all rows.
   static constexpr index decoded_rows = vectors == 1                 ? decode_rows
