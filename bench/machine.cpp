@@ -69,6 +69,9 @@ const probe probes[] = {
     {"AVX2 FMA", precision::f64, isa::avx2, "avx2", 8, BENCH_MULTIPLY_ADD("vfmadd231pd", "ymm")},
     {"AVX2 FMA", precision::f32, isa::avx2, "avx2", 16, BENCH_MULTIPLY_ADD("vfmadd231ps", "ymm")},
     {"AVX2 vpmaddwd", precision::int8, isa::avx2, "avx2", 32, BENCH_WIDEN_ADD("ymm")},
+    {"AVX2 vpmaddubsw", precision::int8, isa::avx2, "avx2", 64,
+     BENCH_VECTOR_LOOP("vpmaddubsw %%ymm14, %%ymm15, %%ymm13\nvpmaddwd %%ymm13, %%ymm14, %%ymm13\nvpaddd %%ymm13, "
+                       "%%ymm\\r, %%ymm\\r")},
     {"AVX-VNNI", precision::int8, isa::avx2_vnni, "avx_vnni", 64, BENCH_MULTIPLY_ADD("%{vex%} vpdpbusd", "ymm")},
     {"AVX-512 FMA", precision::f64, isa::avx512, "avx512f", 16, BENCH_MULTIPLY_ADD("vfmadd231pd", "zmm")},
     {"AVX-512 FMA", precision::f32, isa::avx512, "avx512f", 32, BENCH_MULTIPLY_ADD("vfmadd231ps", "zmm")},

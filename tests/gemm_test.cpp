@@ -242,6 +242,24 @@ TEST_CASE("integer sums are exact") {
   }
 }
 
+TEST_CASE("the instruction that saturates multiplies only activations of seven bits") {
+  const index m = 7, n = 40, k = 300;
+  const brg::scoped_options capped({.threads = 1, .max_isa = brg::isa_level::avx2});
+  const std::vector<std::int8_t> b(k * n, -128);
+  const view y(b.data(), {k, n});
+  std::vector<std::int32_t> c(m * n);
+  for (const index stride : {k, k + 3})
+    for (const index outlier : {index{-1}, index{0}, 4 * stride + 17, (m - 1) * stride + k - 1}) {
+      std::vector<std::uint8_t> a(m * stride, 127);
+      if (outlier >= 0) a[outlier] = 255;
+      const view x(a.data(), {m, k}, {stride, 1});
+      const view sums(c.data(), {m, n});
+      CHECK(brg::detail::allows_saturating(brg::detail::operand_of(brg::detail::a_names, x), false) == (outlier < 0));
+      brg::gemm(x, y, sums);
+      CHECK(c == plain_product<std::int32_t>(m, n, k, x, y));
+    }
+}
+
 TEST_CASE("the caller's sums of A stand in for the call's own") {
   const index m = 4, n = 9, k = 96;
   const auto a = numbers<std::int8_t>(m * k, 12, -128, 127), b = numbers<std::int8_t>(k * n, 13, -128, 127),

@@ -260,4 +260,14 @@ TEST_CASE("padding may be wider than the kernel, and groups tiny or ragged") {
     }
 }
 
+TEST_CASE("activations of seven bits do not saturate against padding of eight") {
+  const brg::scoped_options capped({.threads = 1, .max_isa = brg::isa_level::avx2});
+  conv_trial t{1, 1, 32, 32, {4, 6}, {3, 3}, {}, {}};
+  t.g.pad_begin = t.g.pad_end = {1, 1, 0};
+  t.find_result();
+  const values found = convolution(t, with_zero_point(filled(dtype::u8, {1, 4, 6, 32}, 100), 255),
+                                   {filled(dtype::s8, {32, 3, 3, 32}, -128)});
+  CHECK(found[0] == 4 * 32 * 155 * 128);
+}
+
 }  // namespace test

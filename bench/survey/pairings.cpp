@@ -24,7 +24,7 @@ constexpr std::array shapes{shape{128, 768, 768, true, layout::rows}, shape{512,
 array random_matrix(dtype type, index rows, index columns, layout order) {
   dice random(1);
   array values(type, {rows, columns}, random, order);
-  std::vector<float> row = example::uniform(columns + rows, 0.5F, 4);
+  std::vector<float> row = example::uniform(columns + rows, 0.5F, type == dtype::u8 ? 255 : 4);
   for (index r = 0; r < rows; ++r)
     detail::write(detail::family{}, values.tensor().plane({}), {r, 1}, {0, columns}, &row[r], 0);
   return values;

@@ -42,13 +42,14 @@ class gemm_job {
   bool empty() const { return c_.empty(); }
   schedule scheduled(const settings& s) const { return {first_, count_, s}; }
 
-  void run(const settings& s, task_function run_one) const {
+  void run(const settings& s, task_function run_one) {
     const call_log log(s);
     if (empty()) {
       if (log) log.print("gemm", {&a_.values, &b_->values, &c_}, family_name(s.simd), "none", 1);
       return;
     }
     if (unpacked_) unpack(s.simd);
+    if (swapped_ == nullptr) first_.whole_a = &a_;
     const schedule work = scheduled(s);
     // Small products go to the threads in runs, so that taking the next costs little beside doing it.
     const index all = count_ * work.tasks, run = most(all / (16 * index{work.threads}), 1);

@@ -111,6 +111,20 @@ inline choice choose(const product& p, isa_level cap) {
   fail({"no kernel of the list can run under the cap ", name_of(cap), " on this CPU:", names});
 }
 
+/// Replaces the choice by the shortcut of the product's method, if that is faster and gives the same sums.
+inline void take_shortcut(const product& p, int threads, choice& c) {
+  const method& how = *p.how;
+  if (how.shortcut == nullptr || c.kernel->level != how.shortcut->level || c.kernel->kind != loop::outer || c.invariant)
+    return;
+  // One thread looks at A while the others wait, so each needs enough columns. The order in which pieces are folded
+  // must not depend on that.
+  const bool wanted = how.allows_shortcut == nullptr
+                          ? !c.kernel->decodes
+                          : !c.in_pieces && p.n >= 16 * index{threads} && p.whole_a != nullptr &&
+                                how.allows_shortcut(*p.whole_a, p.source != nullptr);
+  if (choice other; wanted && try_kernel(p, *how.shortcut, other)) c = other;
+}
+
 /// As `choose`, such that a row is summed in one way among any number of rows. If `may_vary`, the blocks along K will
 /// be the same for every vector kernel.
 inline choice choose_invariant(const product& p, isa_level cap, bool may_vary) {

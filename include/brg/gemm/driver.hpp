@@ -170,8 +170,9 @@ struct schedule {
   index tasks = 0;
 
   schedule(const product& p, index count, const settings& s, index budget = scratch_bytes) {
-    const choice chosen = s.batch_invariant ? choose_invariant(p, s.cap, budget == scratch_bytes) : choose(p, s.cap);
+    choice chosen = s.batch_invariant ? choose_invariant(p, s.cap, budget == scratch_bytes) : choose(p, s.cap);
     threads = threads_for(s, cycles_for(p, *chosen.kernel) * static_cast<double>(count));
+    take_shortcut(p, threads, chosen);
     how = planner(p, chosen, s.simd, budget).split(threads, count);
     // What is copied to scratch belongs to one thread.
     const shared wanted = s.cap >= isa_level::avx10_2 ? s.read_shared : shared::none;

@@ -107,6 +107,8 @@ struct product {
   /// Its scratch is small: the stack, or a corner of another task's.
   bool confined = false;
   const method* how = nullptr;
+  /// If set, every value of `a` is one of this, and planning may read it.
+  const operand* whole_a = nullptr;
   const row_source* source = nullptr;
   const column_source* columns = nullptr;
   /// The product's rows are those of `a` from `a_first` on, or those in `a_list`.

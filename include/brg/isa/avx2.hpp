@@ -173,5 +173,27 @@ struct atom<isa::avx2_vnni, A, B> : vec_atom<isa::avx2_vnni, A, B, std::uint32_t
 };
 #undef BRG_TARGET
 
+namespace detail::inline BRG_ABI {
+/// No tag for users: its products saturate, unless kernel/shortcut.hpp rules that out.
+struct avx2_saturating : isa::avx2 {};
+}  // namespace detail::inline BRG_ABI
+
+/// Three instructions for 32 products, where pairs of s16 take four.
+template <detail::int8 A, detail::int8 B>
+  requires(!std::same_as<A, B>)
+struct atom<detail::avx2_saturating, A, B> : vec_atom<detail::avx2_saturating, A, B, std::uint32_t> {
+  using reg = isa::avx2::words;
+  /// One register holds the products on their way, and one the ones that add them up.
+  static constexpr int registers = isa::avx2::vector_registers - 2;
+  [[gnu::target("avx2")]] static void multiply_add(reg& c, const reg& a, const reg& b) {
+    const reg& u = std::is_signed_v<A> ? b : a;
+    const reg& s = std::is_signed_v<A> ? a : b;
+    reg::native pairs;
+    asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(c.v), "=&x"(pairs)
+        : "x"(u.v), "x"(s.v), "x"(_mm256_set1_epi16(1)));
+  }
+};
+
 }  // namespace brg
 #endif

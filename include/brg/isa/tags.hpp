@@ -76,6 +76,13 @@ using tile_tags = type_list<>;
 using vector_tags = type_list<extended<isa::portable>>;
 #endif
 
+/// The tag of the shortcut for int8, if there is one.
+#if defined(BRG_X64)
+using saturating_tags = wanted<avx2_saturating>;
+#else
+using saturating_tags = type_list<>;
+#endif
+
 /// The family whose code runs in place of `S`: itself, or if it is left out the best one below it.
 template <simd_tag S, class Best, class... Extensions, class... Others>
 consteval auto stand_in(type_list<extended<Best, Extensions...>, Others...> /*tags*/) {

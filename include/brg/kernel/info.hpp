@@ -14,6 +14,7 @@ struct default_kernels {};
 
 namespace detail {
 
+struct operand;
 struct splitter;
 struct widening;
 inline namespace BRG_ABI {
@@ -56,6 +57,9 @@ struct listed_kernel {
 struct method {
   std::span<const listed_kernel> kernels;
   const detail::packer* packer;
+  /// A faster kernel whose products may saturate, or null; and, unless B's type rules that out, the check of A.
+  const kernel_info* shortcut = nullptr;
+  bool (*allows_shortcut)(const operand& a, bool padded) = nullptr;
 };
 
 inline namespace BRG_ABI {

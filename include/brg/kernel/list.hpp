@@ -2,6 +2,7 @@
 #pragma once
 
 #include <brg/kernel/kernel.hpp>
+#include <brg/kernel/shortcut.hpp>
 
 namespace brg {
 namespace detail::inline BRG_ABI {
@@ -24,6 +25,9 @@ inline constexpr index tile_rows = 5;
 
 /// From here on, multiplying pieces saves more than splitting B costs.
 inline constexpr index split_rows_from = 32;
+
+template <isa_tag Isa, element A, element B, class Usual = usual_outer<atom_for<Isa, A, B>>>
+using usual_kernel = kernel<Isa, A, B, block<Usual::rows, Usual::columns>, Usual>;
 
 /// The kernels that a vector tag contributes, in blocks that fill its registers.
 template <isa_tag Isa, element A, element B> struct vector_kernels {
@@ -56,7 +60,7 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
               for_rows<1, bits_of<B> / 8,
                        kernel<Isa, A, B, block<1, (takes_small_tiles<Isa> ? 4 : 8) * native::min_lanes>, widen_rows>>>;
   using few_rows = decltype(dot{} + decode{});
-  using outer = kernels<kernel<Isa, A, B, block<usual::rows, usual::columns>, usual>>;
+  using outer = kernels<usual_kernel<Isa, A, B>>;
   using all = decltype(few_rows{} + outer{});
 };
 
@@ -115,8 +119,17 @@ template <class Kernel> consteval listed_kernel listing_of() {
   else return {&Kernel::info, 0, any_rows};
 }
 
-template <class List, element A, element B> struct method_for : method_for<shipped_kernels<A, B>, A, B> {
+template <element A, element B, isa_tag... Isa> consteval method with_shortcut(method how, type_list<Isa...> /*tags*/) {
+  if constexpr ((one_of<A, u8> && one_of<B, s8>) || (int8<A> && nibble<B>))
+    ((how.shortcut = &usual_kernel<Isa, A, B>::info), ...);
+  if constexpr (one_of<A, u8> && one_of<B, s8>) how.allows_shortcut = allows_saturating<>;
+  return how;
+}
+
+template <class List, element A, element B> struct method_for {
   static_assert(std::same_as<List, default_kernels>, "brg: the template argument must be a brg::kernels<...>");
+  static constexpr method value =
+      with_shortcut<A, B>(method_for<shipped_kernels<A, B>, A, B>::value, saturating_tags{});
 };
 
 template <class... Kernels, element A, element B> struct method_for<kernels<Kernels...>, A, B> {
