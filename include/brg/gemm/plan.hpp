@@ -142,36 +142,45 @@ class planner {
                      p_.a_list || (p_.a.zero && !is_integer(a.type->type));
   }
 
+  /// Values along K in a block, and the bytes of a block of B.
+  struct block_limits {
+    index depth, b_bytes;
+  };
+
+  block_limits limits_from_caches() const {
+    const bool tiles = kernel_.kind == loop::tiles;
+    const index a_size = bytes_in(kernel_.a_type), l1 = cpu().l1, l2 = cpu().l2;
+    // As a rule, a strip of A takes half the L1 cache, and a block of B a little less of the L2 cache.
+    const index strip = least(round_up(p_.m, tiles ? tile_side : 1), kernel_.rows) * a_size;
+    const index depth = (tiles ? l1 * 2 / 3 : l1 / 2) / strip, b_bytes = l2 * 3 / 8;
+    // Where each weight is read once, no block of B need stay in a cache.
+    const auto streamed = [](index values) { return block_limits{values, values * most_columns * 8}; };
+    if (plan_.splits) return {split_depth, b_bytes * 2 / plan_.pieces.b};
+    if (kernel_.kind == loop::dot) return streamed(l2 / 4 / (least(p_.m, 16) * a_size));
+    if ((plan_.packs_b && word_depth(b_) > 1 ? p_.m <= 12 : few_rows()) && b_is_row_major() &&
+        p_.n > 4 * column_unit(kernel_))
+      return {most(rows_of_b_at_once(), kernel_.k_step), b_bytes};
+    if (2 * p_.m <= kernel_.rows && !plan_.packs_b && !plan_.widens_b) return streamed(depth);
+    if (kernel_.kind != loop::outer || few_rows()) return {depth, b_bytes};
+    // B flows through the L1 cache anyway. What counts is long sums, and a few tiles for each strip of A.
+    return {least(depth * 3 / 2, l2 / 2 * 8 / bits_in(kernel_.b_type) / (4 * kernel_.columns())), l2 / 2};
+  }
+
+  /// For few rows of A, B's rows are read from end to end.
+  index rows_of_b_at_once() const {
+    const stack& b = p_.b.values;
+    // At the pace of memory, the hardware can follow only a few at a time.
+    if (p_.m <= 4) return !plan_.packs_b && b.bytes(p_.k * p_.n) > 8 * cpu().l2 ? 8 : 32;
+    // Rows that are whole pages apart share a set of the L1 cache, which holds eight for the second strip.
+    return !plan_.packs_b && !plan_.widens_b && p_.m <= 8 && b.bytes(b.row) % 4096 == 0 ? 8 : 64;
+  }
+
   void size_blocks() {
     const index a_size = bytes_in(kernel_.a_type), unit = column_unit(kernel_);
     const bool tight = budget_ < scratch_bytes && (plan_.stages_a || plan_.packs_b || plan_.widens_b ||
                                                    plan_.group != 0 || p_.source != nullptr || plan_.invariant);
     const index b_bits = bits_in(kernel_.b_type);
-    // To start with, a strip of A takes half the L1 cache, and a block of B a little less of the L2 cache.
-    index depth = cpu().l1 * (kernel_.kind == loop::tiles ? 2 : 1) / (kernel_.kind == loop::tiles ? 3 : 2) /
-                  (least(round_up(p_.m, kernel_.kind == loop::tiles ? tile_side : 1), kernel_.rows) * a_size);
-    index b_bytes = cpu().l2 * 3 / 8;
-    if (plan_.splits) {
-      depth = split_depth;
-      b_bytes = b_bytes * 2 / plan_.pieces.b;
-    } else if (kernel_.kind == loop::dot) {
-      depth = cpu().l2 / 4 / (least(p_.m, 16) * a_size);
-      b_bytes = depth * most_columns * 8;
-    } else if ((plan_.packs_b && word_depth(b_) > 1 ? p_.m <= 12 : few_rows()) && b_is_row_major() && p_.n > 4 * unit) {
-      // B's rows are read from end to end. At the pace of memory, the hardware can follow only a few at a time.
-      const bool at_memory_pace = !plan_.packs_b && p_.b.values.bytes(p_.k * p_.n) > 8 * cpu().l2;
-      // Rows that are whole pages apart share a set of the L1 cache, which holds eight for the second strip.
-      const bool share_set =
-          !plan_.packs_b && !plan_.widens_b && p_.m <= 8 && p_.b.values.bytes(p_.b.values.row) % 4096 == 0;
-      depth = most(p_.m > 4 ? (share_set ? 8 : 64) : at_memory_pace ? 8 : 32, kernel_.k_step);
-    } else if (2 * p_.m <= kernel_.rows && !plan_.packs_b && !plan_.widens_b) {
-      // One strip reads each weight once, so no block of B need stay in a cache.
-      b_bytes = depth * most_columns * 8;
-    } else if (kernel_.kind == loop::outer && !few_rows()) {
-      // B flows through the L1 cache anyway. What counts is long sums, and a few tiles for each strip of A.
-      b_bytes = cpu().l2 / 2;
-      depth = least(depth * 3 / 2, b_bytes * 8 / b_bits / (4 * kernel_.columns()));
-    }
+    auto [depth, b_bytes] = limits_from_caches();
     if (plan_.invariant) depth = invariant_depth / a_size;
     if (tight) {
       b_bytes = budget_ / (plan_.dequantizes ? 8 : 4);

@@ -54,6 +54,12 @@ struct b_panels {
   index panel = 0;
 };
 
+/// Bytes from the start of panels that are `panel` apart to a column of words.
+BRG_INLINE index offset_in_panels(index column, index panel, index word = 4) {
+  const auto at = static_cast<std::size_t>(column), width = static_cast<std::size_t>(panel_width());
+  return static_cast<index>(at / width) * panel + static_cast<index>(at % width) * word;
+}
+
 /// Memory that the caller will want next: `bytes` from the start of each of as many panels as this call has.
 struct lookahead {
   const std::byte* first = nullptr;

@@ -95,8 +95,8 @@ struct outer_tiles {
         index offsets[Vectors];
         BRG_UNROLL
         for (int v = 0; v < Vectors; ++v)
-          offsets[v] = RowMajor ? (within + v * lanes) * word
-                                : (within + v * lanes) / width * call.b.panel + (within + v * lanes) % width * word;
+          offsets[v] =
+              RowMajor ? (within + v * lanes) * word : offset_in_panels(within + v * lanes, call.b.panel, word);
         std::byte* c = call.c + s.row * call.c_stride + column * word;
         if constexpr (Tune.prefetch_c && !Edge) {
           const std::byte* row = c + s.c_ahead;

@@ -78,25 +78,24 @@ struct split_panels {
     const split_block to = given;
     const index width = panel_width(), row = width * 4, tile = tile_side * row;
     const index columns = round_up(call.n, tile_side);
-    const auto offset = [&](index c, index panel) BRG_LAMBDA { return c / width * panel + c % width * 4; };
     std::fill_n(to.extreme_columns, columns, 0U);
     index bytes = 0;
     for (index i = 0; i < call.count; ++i)
       for (index first = 0; first < call.k; first += split_step, bytes += to.pieces.b * tile)
         for (index c = 0; c < columns; c += floats<S>::size) {
-          const std::byte* from = call.b.first[i] + offset(c, call.b.panel);
+          const std::byte* from = call.b.first[i] + offset_in_panels(c, call.b.panel);
           const auto load = [&](index k) BRG_LAMBDA {
             return k < call.k && c < call.n ? floats<S>::load(from + k * call.b.stride, call.n - c) : 0.0F;
           };
           words<S> extreme = words<S>::load(to.extreme_columns + c);
           for (index j = 0; j < tile_side; ++j)
             extreme = extreme | split_pair(load(first + j), load(first + tile_side + j), to.pieces.b,
-                                           to.b + offset(c, to.b_panel) + bytes + j * row, tile);
+                                           to.b + offset_in_panels(c, to.b_panel) + bytes + j * row, tile);
           extreme.store(to.extreme_columns + c);
         }
     for (index c = 0; c < call.n; ++c)
       for (index at = 0; to.extreme_columns[c] != 0 && at < bytes; at += row)
-        std::memset(to.b + offset(c, to.b_panel) + at, 0, 4);
+        std::memset(to.b + offset_in_panels(c, to.b_panel) + at, 0, 4);
   }
 };
 
@@ -127,7 +126,7 @@ template <auto Tiles, auto Vectors> void multiply_split(const kernel_call& call,
       kernel_call part = call;
       part.m = rows.size, part.n = columns.size, part.accumulate = true, part.ahead = {};
       part.a.skip_rows(rows.begin);
-      part.b.first.advance(first / width * call.b.panel + first % width * 4);
+      part.b.first.advance(offset_in_panels(first, call.b.panel));
       part.c += rows.begin * call.c_stride + first * 4;
       Vectors(part);
     }

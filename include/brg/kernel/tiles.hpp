@@ -46,7 +46,7 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
       if (isa::has_shared_tiles()) loads = either(Tune.read_shared, call.read_shared);
     for (index row = 0; row < call.m; row += height, ahead += share)
       for (index column = 0; column < call.n; column += width)
-        tile(call, {row, column, ahead + offset_of(column, call.ahead.panel), lines, loads},
+        tile(call, {row, column, ahead + offset_in_panels(column, call.ahead.panel), lines, loads},
              RowTiles == 2 && call.m - row > tile_side, ColumnTiles == 2 && call.n - column > tile_side);
   }
 
@@ -62,11 +62,6 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     index lines;
     shared loads = shared::none;
   };
-
-  BRG_INLINE static index offset_of(index column, index panel) {
-    if constexpr (panels_scale) return column / panel_width() * panel + column % panel_width() * 4;
-    else return column / tile_side * panel;
-  }
 
   template <int I> BRG_INLINE static void load_a(const place& at, const std::byte* p, index stride) {
     if constexpr (shares_tiles<isa>)
@@ -86,10 +81,10 @@ template <tile_atom Atom, int RowTiles, int ColumnTiles, tuning Tune> class tile
     const index rows = tall ? 2 * tile_side : tile_side, panels = wide ? 2 : 1;
     for_each_tile(tall, wide, [&]<int I>() BRG_LAMBDA { load_sums<I>(call, at); });
     for (index i = 0; i < call.count; ++i) {
-      const index a_stride = call.a.stride, b_stride = call.b.stride, next = offset_of(tile_side, call.b.panel),
+      const index a_stride = call.a.stride, b_stride = call.b.stride, next = offset_in_panels(tile_side, call.b.panel),
                   ahead_panel = call.ahead.panel;
       const std::byte* a = call.a.first[i] + at.row * a_stride;
-      const std::byte* b = call.b.first[i] + offset_of(at.column, call.b.panel);
+      const std::byte* b = call.b.first[i] + offset_in_panels(at.column, call.b.panel);
       const piece_counts pieces = Tune.split ? call.pieces : piece_counts{};
       const index b_tile_bytes = tile_side * b_stride;
       for (index k = call.k; k > 0; k -= k_step, a += pieces.a * cache_line, b += pieces.b * b_tile_bytes) {
