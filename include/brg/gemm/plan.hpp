@@ -124,10 +124,10 @@ class planner {
     plan_.splits = kernel_.kind == loop::split && !p_.confined;
     plan_.pieces = {pieces_in(p_.a.zero ? dtype::f32 : a.type->type), pieces_in(plan_.dequantizes ? dtype::f32 : b_)};
     // Row-major f32 and f64 are read in place if that is done once or by few strips, or if they take so little of the
-    // L2 cache that packing would not repay itself.
+    // L2 cache, and fall into so many of its sets, that packing would not repay itself.
     const bool in_place =
         b_is_row_major() && word_depth(b_) == 1 && !plan_.widens_b &&
-        (plan_.splits || p_.m <= 2 * kernel_.rows || b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= 5 * cpu().l1);
+        (plan_.splits || p_.m <= 2 * kernel_.rows || b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= (b.bytes(b.row) % 1024 == 0 ? 1 : 5) * cpu().l1);
     plan_.widens_rows = plan_.widens_b && few_rows() && suits_widened_rows(p_, plan_);
     plan_.packs_b = p_.b.panel != 0 ? cut : !kernel_.reads_plain_b() && !in_place && !plan_.widens_rows;
     const index row_bytes = a.bytes(a.row);
