@@ -68,10 +68,7 @@ template <work_type Sum, bool Scales> class task {
     if (p_.b.panel == 0 || block.k.size == 0) return {};
     // With so many strips the first one's wait does not show, and the tiles run faster without.
     if (rows_.size > 96 * how_.kernel->rows) return {};
-    // So few rows take several panels at a time, at the pace of memory, which the hardware's prefetcher keeps best.
-    if (rows_.size <= (how_.kernel->decodes ? 2 : how_.kernel->rows / 2) && how_.kernel->kind != loop::tiles &&
-        !how_.widens_b)
-      return {};
+    if (takes_wide_tiles(*how_.kernel, rows_.size) && how_.kernel->kind != loop::tiles && !how_.widens_b) return {};
     const b_panels b = packed_panels(p_, block.batch.begin, block.k.begin, column);
     const index bytes = panel_bytes(p_.b.values.type->type, block.k.size);
     const bool adjoining = b.first.list == nullptr && b.first.step > 0 && b.first.step < b.panel;

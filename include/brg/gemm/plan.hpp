@@ -76,6 +76,11 @@ inline index column_unit(const kernel_info& kernel) {
   return kernel.kind == loop::dot ? 8 * kernel.columns() : common_multiple(kernel.columns(), panel_width());
 }
 
+/// So few rows take several panels at a time, at the pace of memory, which the hardware's prefetcher keeps best.
+inline bool takes_wide_tiles(const kernel_info& kernel, index rows) {
+  return rows <= (kernel.decodes ? 2 : kernel.rows / 2);
+}
+
 class planner {
  public:
   /// `budget` is the scratch that a thread may use.
@@ -127,7 +132,8 @@ class planner {
     // L2 cache, and fall into so many of its sets, that packing would not repay itself.
     const bool in_place =
         b_is_row_major() && word_depth(b_) == 1 && !plan_.widens_b &&
-        (plan_.splits || p_.m <= 2 * kernel_.rows || b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= (b.bytes(b.row) % 1024 == 0 ? 1 : 5) * cpu().l1);
+        (plan_.splits || p_.m <= 2 * kernel_.rows ||
+         b.bytes(p_.k * most(magnitude(b.row), p_.n)) <= (b.bytes(b.row) % 1024 == 0 ? 1 : 5) * cpu().l1);
     plan_.widens_rows = plan_.widens_b && few_rows() && suits_widened_rows(p_, plan_);
     plan_.packs_b = p_.b.panel != 0 ? cut : !kernel_.reads_plain_b() && !in_place && !plan_.widens_rows;
     const index row_bytes = a.bytes(a.row);
@@ -160,7 +166,7 @@ class planner {
     if ((plan_.packs_b && word_depth(b_) > 1 ? p_.m <= 12 : few_rows()) && b_is_row_major() &&
         p_.n > 4 * column_unit(kernel_))
       return {most(rows_of_b_at_once(), kernel_.k_step), b_bytes};
-    if (2 * p_.m <= kernel_.rows && !plan_.packs_b && !plan_.widens_b) return streamed(depth);
+    if (takes_wide_tiles(kernel_, p_.m) && !plan_.packs_b && !plan_.widens_b) return streamed(depth);
     if (kernel_.kind != loop::outer || few_rows()) return {depth, b_bytes};
     // B flows through the L1 cache anyway. What counts is long sums, and a few tiles for each strip of A.
     return {least(depth * 3 / 2, l2 / 2 * 8 / bits_in(kernel_.b_type) / (4 * kernel_.columns())), l2 / 2};
