@@ -28,8 +28,8 @@ template <class A, class... B> void keep_kernels() {
 
 template <class... T> void keep_conversions() {
   constexpr int last = count_of(families{}) - 1;
-  (keep<codec_of<T>.to_f32.versions[last]>(), ...);
-  (keep<codec_of<T>.from_f32.versions[last]>(), ...);
+  (keep<codec_table<T>.to_f32.versions[last]>(), ...);
+  (keep<codec_table<T>.from_f32.versions[last]>(), ...);
 }
 
 template <class... Bodies> void keep_loops() {

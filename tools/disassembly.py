@@ -34,6 +34,7 @@ EXPECTED = {
 KERNELS = {"outer": r"outer_tiles<atom<rvv_(?:lmul<\d>|zv\w+), (\w+), \w+>, (\d+), (\d+)",
            "decode": r"outer_tiles<decoding_atom<rvv_fixed, (\w+, \w+)>, (\d+), (\d+)",
            "dot": r"dot_tile<atom<rvv_fixed, \w+, \w+>, (\w+), (\d+), (\d+)",
+           "rows": r"row_loop<atom<rvv_fixed, \w+, \w+>, (\w+), (\d+)",
            "fixed": r"fixed_product<(\w+), (\d+)l, (\d+)l",
            "channels": r"channel_loop<(\w+)>",
            "gradient": r"channel_gradient_loop()",

@@ -137,7 +137,8 @@ template <work_type Sum, std::size_t Capacity, class Operand = tensor> class ste
     erased_step<Operand>& ref = refs_[size_++];
     ref.self = &arithmetic_of(step);
     if constexpr (requires { Step::before_scales; }) {
-      static_assert(one_of<Sum, s32>, "brg: accumulator_bias needs integer A and B");
+      // A call makes a list of each kind, and one message is enough.
+      static_assert(one_of<Sum, s32> || !one_of<Operand, tensor>, "brg: accumulator_bias needs integer A and B");
       ref.before_scales = true;
     } else {
       ref.real = code_of_step<real_of<Sum>>(step);

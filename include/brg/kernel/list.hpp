@@ -36,7 +36,10 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
   static constexpr bool scalable = usual::scalable, lean = usual::lean;
   static constexpr int vectors = usual::vectors;
   static constexpr bool widens = !std::same_as<typename native::b_type, B>;
-  static constexpr bool can_decode = widens && one_of<typename native::b_type, float, s16>;
+  /// The four parts of a word of nibbles would not fit RISC-V's registers as s16.
+  static constexpr bool can_decode =
+      widens && (one_of<typename native::b_type, float> ||
+                 (one_of<typename native::b_type, s16> && (int8<B> || !takes_small_tiles<Isa>)));
 
   /// The tables that decode e4m3 take registers too.
   static constexpr int dot_columns = std::min(6, (native::registers - (one_of<B, f8_e4m3> ? 6 : 1)) / 5);

@@ -74,77 +74,69 @@ struct outer_tiles {
   /// Registers of B in a cache line.
   static constexpr int per_line = static_cast<int>(most(cache_line / (Atom::min_lanes * word), 1));
 
-  /// The sums of a scalable atom are `lent` by a second call. No other function is in between, because GCC optimises
-  /// the whole tile again for each one that it is inlined into.
-  template <class S, class... Lent>
-  BRG_INLINE static void run(const kernel_call& given, const strip& given_strip, Lent&... lent) {
-    if constexpr (scalable_atom<Atom> && sizeof...(Lent) == 0) {
-      Atom::template with_sums<Rows, Vectors>([&](auto& sums) BRG_LAMBDA { run<S>(given, given_strip, sums); });
-    } else {
-      const kernel_call& call = simplified<Tune.plain>(given);
-      const std::conditional_t<Tune.plain, strip, const strip&> s = given_strip;
-      for (index column = s.column; column < s.end; column += Vectors * Atom::lanes()) {
-        reg own[Rows][Vectors];
-        reg(&sums)[Rows][Vectors] = (own, ..., lent);
-        const index width = panel_width(), lanes = Atom::lanes(), rows = overhangs ? s.rows : Rows;
-        const index last = least(s.end - column - (Vectors - 1) * lanes, lanes);
-        const index panel = static_cast<index>(static_cast<std::size_t>(column) / static_cast<std::size_t>(width));
-        const index skipped =
-            Aligned && (panels_scale || Vectors * Atom::min_lanes % 16 != 0) ? column - panel * width : 0;
-        const index within = Aligned ? 0 : column - panel * width;
-        index offsets[Vectors];
+  /// No other function stands between this and the tag's, because GCC optimises the whole tile again for each.
+  template <class S>
+  BRG_INLINE static void run(const kernel_call& given, const strip& given_strip, reg (&&sums)[Rows][Vectors] = {}) {
+    const kernel_call& call = simplified<Tune.plain>(given);
+    const std::conditional_t<Tune.plain, strip, const strip&> s = given_strip;
+    for (index column = s.column; column < s.end; column += Vectors * Atom::lanes()) {
+      const index width = panel_width(), lanes = Atom::lanes(), rows = overhangs ? s.rows : Rows;
+      const index last = least(s.end - column - (Vectors - 1) * lanes, lanes);
+      const index panel = static_cast<index>(static_cast<std::size_t>(column) / static_cast<std::size_t>(width));
+      const index skipped =
+          Aligned && (panels_scale || Vectors * Atom::min_lanes % 16 != 0) ? column - panel * width : 0;
+      const index within = Aligned ? 0 : column - panel * width;
+      index offsets[Vectors];
+      BRG_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        offsets[v] = RowMajor ? (within + v * lanes) * word : offset_in_panels(within + v * lanes, call.b.panel, word);
+      std::byte* c = call.c + s.row * call.c_stride + column * word;
+      if constexpr (Tune.prefetch_c && !Edge) {
+        const std::byte* row = c + s.c_ahead;
         BRG_UNROLL
-        for (int v = 0; v < Vectors; ++v)
-          offsets[v] =
-              RowMajor ? (within + v * lanes) * word : offset_in_panels(within + v * lanes, call.b.panel, word);
-        std::byte* c = call.c + s.row * call.c_stride + column * word;
-        if constexpr (Tune.prefetch_c && !Edge) {
-          const std::byte* row = c + s.c_ahead;
-          BRG_UNROLL
-          for (int r = 0; r < Rows; ++r, row += call.c_stride) prefetch_row(row = as_base(row));
-        }
-        const std::byte* ahead = s.ahead + panel * call.ahead.panel;
-        const index steps = static_cast<index>(static_cast<std::size_t>(call.k) / Atom::k_step), stride = call.b.stride;
-        clear(sums);
-        for (index i = 0; i < call.count; ++i) {
-          const std::byte* a[Rows];
-          if (!rows_of_a(call.a, i, s.row, rows, !scales_groups<Atom>, a)) continue;
-          const std::byte* b = call.b.first[i] + panel * call.b.panel + skipped * word;
-          // Without scales, all of K is one group.
-          for (index g = 0, at = 0; scales_groups<Atom> ? at < steps : g == 0; ++g) {
-            const index end = scales_groups<Atom> ? least(at + call.group / Atom::k_step, steps) : steps;
-            const float* zeros = scales_groups<Atom> ? call.zeros.first + g * call.zeros.stride + column : nullptr;
-            if constexpr (Tune.unroll > 1) {
-              for (int c_row = 0; at + Tune.unroll <= end; at += Tune.unroll) {
-                if constexpr (Tune.prefetch_c_in_loop > 0)
-                  if (end - at <= Tune.prefetch_c_in_loop && c_row < Rows) prefetch_row(c + c_row++ * call.c_stride);
-                BRG_UNROLL
-                for (int u = 0; u < Tune.unroll; ++u, b += stride) {
-                  prefetch(a, (at + u) * a_step, u, b, stride, offsets, ahead, call.ahead.panel, s.pace);
-                  step(sums, a, (at + u) * a_step, b, offsets, last, zeros);
-                }
+        for (int r = 0; r < Rows; ++r, row += call.c_stride) prefetch_row(row = as_base(row));
+      }
+      const std::byte* ahead = s.ahead + panel * call.ahead.panel;
+      const index steps = static_cast<index>(static_cast<std::size_t>(call.k) / Atom::k_step), stride = call.b.stride;
+      clear(sums);
+      for (index i = 0; i < call.count; ++i) {
+        const std::byte* a[Rows];
+        if (!rows_of_a(call.a, i, s.row, rows, !scales_groups<Atom>, a)) continue;
+        const std::byte* b = call.b.first[i] + panel * call.b.panel + skipped * word;
+        // Without scales, all of K is one group.
+        for (index g = 0, at = 0; scales_groups<Atom> ? at < steps : g == 0; ++g) {
+          const index end = scales_groups<Atom> ? least(at + call.group / Atom::k_step, steps) : steps;
+          const float* zeros = scales_groups<Atom> ? call.zeros.first + g * call.zeros.stride + column : nullptr;
+          if constexpr (Tune.unroll > 1) {
+            for (int c_row = 0; at + Tune.unroll <= end; at += Tune.unroll) {
+              if constexpr (Tune.prefetch_c_in_loop > 0)
+                if (end - at <= Tune.prefetch_c_in_loop && c_row < Rows) prefetch_row(c + c_row++ * call.c_stride);
+              BRG_UNROLL
+              for (int u = 0; u < Tune.unroll; ++u, b += stride) {
+                prefetch(a, (at + u) * a_step, u, b, stride, offsets, ahead, call.ahead.panel, s.pace);
+                step(sums, a, (at + u) * a_step, b, offsets, last, zeros);
               }
-              // For a fixed K, GCC 12 warns of overflow in the next loop unless it sees that it is empty.
-              if (RowMajor && end % Tune.unroll == 0) break;
             }
-            for (; at < end; ++at, b += stride) {
-              if constexpr (Tune.unroll == 1 && !Edge)
-                prefetch(a, at * a_step, 0, b, stride, offsets, ahead, call.ahead.panel, s.pace);
-              step(sums, a, at * a_step, b, offsets, last, zeros);
-            }
-            if constexpr (scales_groups<Atom>) {
-              const float* scales = call.scales.first + g * call.scales.stride + column;
+            // For a fixed K, GCC 12 warns of overflow in the next loop unless it sees that it is empty.
+            if (RowMajor && end % Tune.unroll == 0) break;
+          }
+          for (; at < end; ++at, b += stride) {
+            if constexpr (Tune.unroll == 1 && !Edge)
+              prefetch(a, at * a_step, 0, b, stride, offsets, ahead, call.ahead.panel, s.pace);
+            step(sums, a, at * a_step, b, offsets, last, zeros);
+          }
+          if constexpr (scales_groups<Atom>) {
+            const float* scales = call.scales.first + g * call.scales.stride + column;
 
-              // A compiler that fused this with the addition in only some tiles would make bits depend on the tiling.
-              for_each_sum([&](int r, int v)
-                               BRG_LAMBDA { sums[r][v] = opaque(sums[r][v] * reg::load(scales + v * lanes)); });
-              store(sums, c, call.c_stride, rows, last, call.accumulate || i > 0 || g > 0);
-              clear(sums);
-            }
+            // A compiler that fused this with the addition in only some tiles would make bits depend on the tiling.
+            for_each_sum([&](int r, int v)
+                             BRG_LAMBDA { sums[r][v] = opaque(sums[r][v] * reg::load(scales + v * lanes)); });
+            store(sums, c, call.c_stride, rows, last, call.accumulate || i > 0 || g > 0);
+            clear(sums);
           }
         }
-        if constexpr (!scales_groups<Atom>) store(sums, c, call.c_stride, rows, last, call.accumulate);
       }
+      if constexpr (!scales_groups<Atom>) store(sums, c, call.c_stride, rows, last, call.accumulate);
     }
   }
 
@@ -239,6 +231,14 @@ struct outer_tiles {
   }
 };
 
+/// The same `Tiles` on the sums that a scalable atom declares.
+template <scalable_atom Atom, int Rows, int Vectors, class Tiles> struct scalable_tiles {
+  template <class S> BRG_INLINE static void run(const kernel_call& call, const strip& s) {
+    Atom::template with_sums<Rows, Vectors>([&](auto& sums)
+                                                BRG_LAMBDA { Tiles::template run<S>(call, s, std::move(sums)); });
+  }
+};
+
 /// Covers C with tiles of at most `Rows` x `Vectors` registers, strip by strip.
 template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop {
  public:
@@ -315,7 +315,10 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
     constexpr int columns = (Edge ? Vectors : V) * Atom::min_lanes;
     constexpr bool aligned =
         scalable_atom<Atom> ? columns % 16 == 0 : 16 % columns == 0 || (columns % 16 == 0 && !panels_scale);
-    return &Atom::isa::template run<outer_tiles<Atom, R, V, Edge, aligned, tune>, const kernel_call&, const strip&>;
+    using tiles = outer_tiles<Atom, R, V, Edge, aligned, tune>;
+    if constexpr (scalable_atom<Atom>)
+      return &Atom::isa::template run<scalable_tiles<Atom, R, V, tiles>, const kernel_call&, const strip&>;
+    else return &Atom::isa::template run<tiles, const kernel_call&, const strip&>;
   }
 
   BRG_INLINE static function whole_version(const kernel_call& call, index rows, const versions& of_height) {

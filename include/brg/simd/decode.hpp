@@ -172,7 +172,7 @@ template <small_integer T, simd_tag S> BRG_INLINE words<S> nibble_pair(const wor
   if constexpr (shuffles_bytes<S>) halves = middles_swapped.reorder(x);
   else halves = (x & 0xff0000ffU) | (x >> 8 & 0xff00U) | (x << 8 & 0xff0000U);
   if constexpr (one_of<T, u4>) return halves >> 4 * part & 0x000f000fU;
-  else return ((halves.template as<u16>() << (12 - 4 * part)).template as<s16>() >> 12).template as<u32>();
+  else return ((halves << (12 - 4 * part)).template as<s16>() >> 12).template as<u32>();
 }
 
 /// The nearest `T`, saturated, with NaN as 0.
