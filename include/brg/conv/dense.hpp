@@ -78,7 +78,9 @@ class dense_job {
     p.a.scale = {parameter(stack_of(in_.scale, where, -1), s.images.begin, held[0], p.k)};
     p.a.zero = {parameter(zero, s.images.begin, held[1], p.k)};
     p.a.values = {x};
-    p.whole_a = &call_.in;
+    // Under long strides, looking at all of the input would take longer than the convolution.
+    if (std::ranges::all_of(s.axes, [](const axis& a) { return a.inputs <= 2 * a.outputs * a.taps; }))
+      p.whole_a = &call_.in;
     const pixel_reader reader(s, x, zero, channels, call_.s.simd);
     const pixel_rows rows(reader, folded_, !zero && call_.filter.filter.finite);
     if (!as_matrix(s, p.a.values)) p.source = &rows, p.a.values.row = s.axes[2].pitch;

@@ -131,7 +131,7 @@ template <work_type Sum> class channel_job {
 
   void multiply_in_place(const line_part& part, const float* zeros, channel_results out) const {
     const float* weights =
-        pairs_ ? reinterpret_cast<const float*>(paired_->data()) : call_.filter.filter.sliding_weights;
+        paired_ ? reinterpret_cast<const float*>(paired_->data()) : call_.filter.filter.sliding_weights;
     out.integers = out.integers && !pairs_;
     const auto& [d, h, w] = s_.axes;
     const matrix& x = input_.x;

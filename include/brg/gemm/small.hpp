@@ -1,5 +1,4 @@
-// Small products that are transposed, have steps or are of a narrow type: one call of a kernel, with copies on the
-// stack.
+// Small products that are transposed, have steps or are narrow: one call of a kernel, with copies on the stack.
 #pragma once
 
 #include <brg/gemm/small_call.hpp>

@@ -50,8 +50,7 @@ struct portable {
     for (int i = 0; i < x.size; ++i) x.v[i] = static_cast<T>(Left ? x.v[i] << bits : x.v[i] >> bits);
     return x;
   }
-#endif
-
+#else
   /// Word by word: the wide load after a short `memcpy` would wait for its stores.
   static words load_words(const void* p, index count) {
     const auto word = [&](index i) BRG_LAMBDA {
@@ -61,6 +60,8 @@ struct portable {
     };
     return words::of(words::native{word(0), word(1), word(2), word(3)});
   }
+#endif
+
   static words load_bytes(const void* p, index bytes) {
     words r = 0U;
     std::memcpy(&r.v, p, static_cast<std::size_t>(bytes));

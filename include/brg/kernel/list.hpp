@@ -43,12 +43,11 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
 
   /// The tables that decode e4m3 take registers too.
   static constexpr int dot_columns = std::min(6, (native::registers - (one_of<B, f8_e4m3> ? 6 : 1)) / 5);
+  /// A lean tile has one row, and so decodes B again for each.
+  static constexpr index dotted_rows = !lean ? dot_rows : one_of<B, f16> || fp8<B> ? 1 : 6;
+  using dot_block = std::conditional_t<lean, block<1, 4>, block<4, dot_columns>>;
   using dot = only_if<!scalable && reads_columns<native, B>,
-                      for_rows<1,
-                               !lean                      ? dot_rows
-                               : one_of<B, f16> || fp8<B> ? 1
-                                                          : 6,
-                               kernel<Isa, A, B, block<lean ? 1 : 4, lean ? 4 : dot_columns>, dot_products>>>;
+                      for_rows<1, dotted_rows, kernel<Isa, A, B, dot_block, dot_products>>>;
   /// The cheaper B is to widen, the more strips may each do so. 16 bits take one instruction, and the usual tile; other
   /// types take a tall and narrow one, which decodes each register once for all rows.
   static constexpr index decoded_rows = vectors == 1                 ? decode_rows
@@ -58,6 +57,7 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
   using decode_block = std::conditional_t<one_of<B, bf16, f16> && vectors != 1, block<usual::rows, usual::columns>,
                                           block<lean || vectors == 1 ? 4 : 8, (vectors + 1) / 2 * native::min_lanes>>;
   using decode = only_if<!scalable && can_decode, for_rows<1, decoded_rows, kernel<Isa, A, B, decode_block, decode_b>>>;
+  /// Each row of A reads B again, which is worth it for two only where widening takes one instruction.
   using plain_rows =
       only_if<!scalable && !lean && reads_rows<native, B>,
               for_rows<1, bits_of<B> / 8,

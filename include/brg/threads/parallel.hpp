@@ -1,6 +1,7 @@
 // Sharing a call's items of work among threads.
 #pragma once
 
+#include <algorithm>
 #include <brg/function_ref.hpp>
 #include <brg/kernel/scope.hpp>
 #include <brg/threads/cores.hpp>
