@@ -49,7 +49,7 @@ template <detail::work_type Sum> double rate_of(const pairing& types, const shap
   const detail::operand result = quantized_array{c}.operand();
   const detail::step_list<Sum, 0> none(brg::epilogue<>{}, result.values.shape());
   const detail::output out(detail::c_names, result, none, false);
-  const detail::gemm_job job(left, used, out, nullptr, settings);
+  detail::gemm_job job(left, used, out, nullptr, settings);
   compute = job.scheduled(settings).how.kernel->a_type;
   const double seconds = example::seconds_for([&] { job.run(settings, detail::run_task<Sum>); }, 0.03);
   const auto wanted = [&](index i) {

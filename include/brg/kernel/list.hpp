@@ -50,10 +50,11 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
                       for_rows<1, dotted_rows, kernel<Isa, A, B, dot_block, dot_products>>>;
   /// The cheaper B is to widen, the more strips may each do so. 16 bits take one instruction, and the usual tile; other
   /// types take a tall and narrow one, which decodes each register once for all rows.
-  static constexpr index decoded_rows = vectors == 1                 ? decode_rows
-                                        : one_of<B, bf16> || int8<A> ? 3 * decode_rows
-                                        : one_of<B, f16>             ? 12
-                                                                     : decode_rows;
+  static constexpr index decoded_rows = vectors == 1                         ? decode_rows
+                                        : one_of<B, bf16> || int8<A>         ? 3 * decode_rows
+                                        : one_of<B, f16>                     ? 18
+                                        : one_of<B, f8_e4m3> && vectors == 2 ? 6
+                                                                             : decode_rows;
   using decode_block = std::conditional_t<one_of<B, bf16, f16> && vectors != 1, block<usual::rows, usual::columns>,
                                           block<lean || vectors == 1 ? 4 : 8, (vectors + 1) / 2 * native::min_lanes>>;
   using decode = only_if<!scalable && can_decode, for_rows<1, decoded_rows, kernel<Isa, A, B, decode_block, decode_b>>>;
