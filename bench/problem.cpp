@@ -53,6 +53,7 @@ std::vector<float> random_values(element kind, index count, generator& random) {
   std::vector<float> values(count);
   const narrow_float format = format_of(kind);
   // u8 stops at 127: without VNNI, oneDNN and MKL add pairs of products in 16 bits, and larger values would saturate.
+  // brg then takes the same instruction; the survey of pairings has the speed for all 8 bits.
   if (kind == element::u8) std::ranges::generate(values, [&] { return random.integer(7, 0); });
   else if (kind == element::s8) std::ranges::generate(values, [&] { return random.integer(8, -128); });
   else if (kind == element::s4) std::ranges::generate(values, [&] { return random.integer(4, -8); });

@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# seconds NAME HEADER STATEMENT: the processor time to compile NAME.o, from the header, an f32 gemm and the statement.
+# seconds NAME HEADER STATEMENT: the least processor time to compile NAME.o, from the header, an f32 gemm and the statement.
 seconds() {
   cat >"$1.cpp" <<EOF
 brg::view<float, 2> a, b, c;
@@ -21,7 +21,9 @@ int main() {
 }
 EOF
   local TIMEFORMAT='%U %S'
-  { time "${CXX:-c++}" "${flags[@]}" -include "$2" -c "$1.cpp" 2>&3; } 3>&2 2>&1 | awk '{ print $1 + $2 }'
+  for _ in 1 2 3; do
+    { time "${CXX:-c++}" "${flags[@]}" -include "$2" -c "$1.cpp" 2>&3; } 3>&2 2>&1
+  done | awk 'NR == 1 || $1 + $2 < least { least = $1 + $2 } END { print least }'
 }
 
 # row WHAT EXPRESSION UNIT GOAL
