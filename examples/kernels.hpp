@@ -6,5 +6,4 @@
 extern BRG_KERNELS(float, float);
 extern BRG_KERNELS(brg::bf16, brg::bf16);
 extern BRG_KERNELS(std::uint8_t, std::int8_t);
-extern BRG_KERNELS(std::int8_t, std::uint8_t);
 extern BRG_DRIVERS(float);

@@ -78,8 +78,7 @@ void multiply(detail::operand a, const detail::operand& b, const output_maker& c
   const guarded<std::byte> memory(form.packed ? packer.bytes() : 0);
   std::memset(memory.data(), 0xff, static_cast<std::size_t>(memory.size()));
   const detail::weights used = form.packed ? packer.pack(memory.data(), s) : plain;
-  const bool swaps = types.a == types.b || (is_integer(types.a) && detail::bits_in(types.b) == 8);
-  const detail::method* swapped = swaps && &how == types.how ? find_pairing(types.b, types.a).how : nullptr;
+  const detail::method* swapped = &how != types.how ? nullptr : types.a == types.b ? &how : how.swapped;
   c(detail::is_scaled(a) || detail::is_scaled(used), [&](const detail::output& out, detail::task_function run_task) {
     if (form.reduces) detail::run_brgemm(a, detail::batch_list(0), used, detail::batch_list(0), out, s, run_task);
     else detail::gemm_job(a, used, out, swapped, s).run(s, run_task);

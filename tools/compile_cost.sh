@@ -15,6 +15,8 @@ seconds() {
   cat >"$1.cpp" <<EOF
 brg::view<float, 2> a, b, c;
 brg::view<brg::bf16, 2> a16, b16;
+brg::view<std::uint8_t, 2> a8;
+brg::view<std::int8_t, 2> b8;
 int main() {
   brg::gemm(a, b, c);
   $3
@@ -32,6 +34,7 @@ row() { awk "BEGIN { printf \"%-38s %7.1f %-3s  (goal: at most $4)\n\", \"$1\", 
 "${CXX:-c++}" --version | sed -n 1p
 one=$(seconds one brg/gemm.hpp '')
 type=$(seconds type brg/gemm.hpp 'brg::gemm(a16, b16, c);')
+integers=$(seconds integers brg/gemm.hpp 'brg::gemm(a8, b8, c);')
 epilogue=$(seconds epilogue brg/gemm.hpp 'brg::gemm(a, b, c, brg::bias(b.data()) | brg::gelu());')
 light=$(seconds light brg/light.hpp '')
 printf '%s\n' '#include <brg/gemm.hpp>' 'extern BRG_KERNELS(float, float);' 'extern BRG_DRIVERS(float);' >once.hpp
@@ -40,6 +43,7 @@ shared=$(seconds shared once.hpp '')
 
 row 'one f32 gemm' "$one" s 8
 row 'a further type: bf16' "$type - $one" s 5
+row 'a further pairing: u8 by s8' "$integers - $one" s 5
 row 'a further epilogue: bias and GELU' "$epilogue - $one" s 2
 row 'a file with the light header' "$light" s 1.5
 row 'one with extern kernels and drivers' "$shared" s 8

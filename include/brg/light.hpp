@@ -16,9 +16,8 @@ auto with_gemm_operands(const A& a, const B& b, const C& c, const epilogue<Steps
                 "brg: A, B and C each need at least two extents");
   const method* swapped = nullptr;
   if constexpr (viewable<B>) {
-    if constexpr (std::same_as<value_of<B>, a_type> ||
-                  (int8<value_of<B>> && int8<a_type> && std::same_as<List, default_kernels>))
-      swapped = &kernels_for<List, value_of<B>, a_type>();
+    const method& how = kernels_for<List, a_type, value_of<B>>();
+    swapped = std::same_as<value_of<B>, a_type> ? &how : how.swapped;
   }
   operand erased_a = operand_of(a_names, a);
   const weights& erased_b = weights_of<List, a_type>(b_names, b);

@@ -7,7 +7,8 @@ namespace brg::detail::inline BRG_ABI {
 
 class gemm_job {
  public:
-  /// Checks the shapes. `swapped` multiplies B's type by A's, where that may be done instead; it may be null.
+  /// Checks the shapes. `swapped` multiplies B's type by A's, where that may be done instead; it may be null,
+  /// and unless it is B's own method it has only dot loops.
   gemm_job(operand& a, const weights& b, const output& out, const method* swapped, const settings& s)
       : a_(a), b_(&b), out_(out), c_(out.c().values), swapped_(swapped) {
     check_shapes();
@@ -33,7 +34,8 @@ class gemm_job {
     const bool may_swap = !stacked_ && !a.is_quantized() && !b.is_quantized() && out.accumulator_bias() == nullptr &&
                           (!s.batch_invariant || is_integer(a.values.type->type));
     if (may_swap && narrow && b.panel != 0) plan_unpacking();
-    if (!may_swap || b_->panel != 0 || !((by_columns && !wide) || narrow || long_vector)) swapped_ = nullptr;
+    const bool wanted = narrow || (swapped_ == b.how && ((by_columns && !wide) || long_vector));
+    if (!may_swap || b_->panel != 0 || !wanted) swapped_ = nullptr;
     first_ = at(0);
     if (stacked_) stack_rows();
     check_product(first_, a_);

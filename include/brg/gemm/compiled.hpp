@@ -26,11 +26,10 @@ consteval auto built_in_steps(std::integer_sequence<int, Kind...> /*kinds*/,
                     &compiled_step<with_number<combine<static_cast<operation>(Op)>>, T, 0>...};
 }
 
-template <element A, element B> consteval auto only_for_integers() {
+template <element A> consteval auto only_for_integers() {
   if constexpr (int8<A>)
     return std::tuple{&compiled_step<accumulate_step, s32, 1>, &compiled_step<sum_of, s32, 1>,
-                      &compiled_step<relu_step, s32, 0>,
-                      &shipped_method<std::conditional_t<int8<B>, B, A>, std::conditional_t<int8<B>, A, B>>};
+                      &compiled_step<relu_step, s32, 0>};
   else return nullptr;
 }
 
@@ -51,7 +50,7 @@ template <element A, element B> const void* compiled_for_light() {
       built_in_steps<real_of<accumulator_of<A>>>(
           std::make_integer_sequence<int, activation_step::kinds - 1>{},
           std::make_integer_sequence<int, static_cast<int>(operation::greater_equal) + 1>{}),
-      only_for_integers<A, B>()};
+      only_for_integers<A>()};
   return &table;
 }
 

@@ -24,14 +24,14 @@ template <work_type Sum, bool Scales> class task {
       call.read_shared = how_.read_shared;
       if (block.k.size > 0) call.a = fetch_a<Scales>(how_, p_, rows_, block, scratch_);
       if (how_.splits && block.k.size > 0) how_.kernel->split->split_a(call, split_from(0));
-      if constexpr (Scales)
+      if constexpr (may_fold)
         if (how_.folds) folder_.start_a(block, call, first_, last_);
       for (index c = columns_.begin; c < columns_.end(); c += how_.block_columns) {
         const range columns{c, least(how_.block_columns, columns_.end() - c)};
         call.n = columns.size;
         if (block.k.size > 0) fetch_b<Scales>(how_, p_, block, columns, scratch_, call);
         if (how_.splits && block.k.size > 0) how_.kernel->split->split_b(call, split_from(0));
-        if constexpr (Scales)
+        if constexpr (may_fold)
           if (how_.folds) folder_.start_b(block, call, columns, first_, last_);
         call.ahead =
             columns.end() < columns_.end() ? lookahead_to(block, columns.end()) : lookahead_to(next, columns_.begin);
@@ -42,6 +42,9 @@ template <work_type Sum, bool Scales> class task {
   }
 
  private:
+  /// Integer sums are also folded to correct a shift of A, to add a bias, and to become f32.
+  static constexpr bool may_fold = Scales || one_of<Sum, s32>;
+
   /// Empty past the end, and if there is nothing to sum.
   k_block block_at(index i, index k) const {
     if (i >= p_.count || p_.k == 0) return {};
@@ -96,11 +99,11 @@ template <work_type Sum, bool Scales> class task {
       call.accumulate = !first_ || how_.first_step == 1;
       if (how_.splits && call.k > 0) how_.kernel->split->multiply(call, split_from(row));
       else if (!how_.in_pieces) run_kernel(call);
-      if constexpr (Scales) {
+      if constexpr (Scales)
         if (how_.in_pieces) multiply_pieces(block, call, row);
-        else if (last_ && how_.folds)
+      if constexpr (may_fold)
+        if (last_ && how_.folds && !how_.in_pieces)
           folder_.fold({call.c, call.c_stride, call.c, call.c_stride, rows, columns.size}, row, 0, true);
-      }
       if (finishes) finish(call, rows_.begin + row, columns.begin);
     }
   }
@@ -140,7 +143,7 @@ template <work_type Sum, bool Scales> class task {
   const product& p_;
   range rows_, columns_;
   std::byte* scratch_;
-  folder<Sum> folder_;
+  folder<Sum, Scales> folder_;
   bool first_ = true, last_ = false;
 };
 

@@ -23,7 +23,7 @@ template <element A> void drivers<A>::gemm(const gemm_operands& x, const options
 }
 
 template <element A> void drivers<A>::plain_gemm(const gemm_operands& x, const options& given) {
-  run_gemm_job<A, integer<A>>(x, given);
+  run_gemm_job<A, false>(x, given);
 }
 
 template <element A>

@@ -96,8 +96,9 @@ inline range groups_in(const plan& how, range k) {
   return {k.begin / how.group, (k.end() - 1) / how.group - k.begin / how.group + 1};
 }
 
-/// Gathers the terms for the blocks of one task, and folds its sums. `Sum` is their type.
-template <class Sum> class folder {
+/// Gathers the terms for the blocks of one task, and folds its sums. `Sum` is their type. Unless `Scales`, the operands
+/// have neither scales nor zero points.
+template <class Sum, bool Scales> class folder {
  public:
   folder(const plan& how, const product& p, range rows, range columns, std::byte* scratch)
       : how_(how), p_(p), rows_(rows), columns_(columns), scratch_(scratch) {}
@@ -106,14 +107,16 @@ template <class Sum> class folder {
   void start_a(const k_block& block, const kernel_call& call, bool first, bool last) {
     const range groups = pieces(block);
     const index i = block.batch.begin, stride = how_.task_rows;
-    if (p_.a.scale && folds_now(last)) a_scales_ = read_a(p_.a.scale[i], groups, array<float>(how_.at.a_scales));
+    if (Scales && p_.a.scale && folds_now(last))
+      a_scales_ = read_a(p_.a.scale[i], groups, array<float>(how_.at.a_scales));
     if constexpr (one_of<Sum, s32>) {
       if (!has_a_zeros() && !p_.b.zero) return;
       s32* zeros = array<s32>(how_.at.a_zeros);
-      a_zeros_ = read_a(p_.a.zero ? p_.a.zero[i] : matrix{}, groups, zeros);
+      a_zeros_ = read_a(Scales && p_.a.zero ? p_.a.zero[i] : matrix{}, groups, zeros);
       for (index g = 0; how_.a_shift != 0 && g < (a_zeros_ == 0 ? 1 : groups.size); ++g)
         for (index r = 0; r < rows_.size; ++r) zeros[g * stride + r] = plus(zeros[g * stride + r], how_.a_shift, 1);
-      if (p_.b.zero) sum_a(block, call, first);
+      if constexpr (Scales)
+        if (p_.b.zero) sum_a(block, call, first);
     }
   }
 
@@ -129,7 +132,7 @@ template <class Sum> class folder {
       b_scales_ = read_groups(how_.simd, p_.b.scale[i], how_.group, groups, columns, array<float>(how_.at.b_scales),
                               stride, 1.0F);
     if constexpr (one_of<Sum, s32>) {
-      if (p_.b.zero)
+      if (Scales && p_.b.zero)
         b_zeros_ =
             read_groups(how_.simd, p_.b.zero[i], how_.group, groups, columns, array<s32>(how_.at.b_zeros), stride, 0);
       if (const tensor* bias = p_.out->accumulator_bias()) {
@@ -184,7 +187,7 @@ template <class Sum> class folder {
   }
   bool folds_now(bool last) const { return last || how_.in_pieces; }
   bool has_a_zeros() const { return p_.a.zero || how_.a_shift != 0; }
-  bool scales_b() const { return p_.b.scale && !how_.scale_in_weights; }
+  bool scales_b() const { return Scales && p_.b.scale && !how_.scale_in_weights; }
   s32* b_sums(index g) const {
     return array<s32>(how_.at.b_sums) +
            (how_.in_pieces ? g * how_.padded_columns() : columns_now_.begin - columns_.begin);
@@ -234,7 +237,7 @@ template <class Sum> class folder {
 
   /// For each piece and column: the sum of B's values. Where packing has not left them, the kernel multiplies by ones.
   void sum_b(const k_block& block, const kernel_call& whole, bool first) const {
-    const bool given = usable(p_.b.sums);
+    const bool given = Scales && usable(p_.b.sums);
     std::byte* ones = scratch_ + how_.at.ones;
     if (!given && first) {
       if (how_.kernel->a_type == dtype::s16) std::fill_n(array<s16>(how_.at.ones), how_.a_step / 2, s16{1});

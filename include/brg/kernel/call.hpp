@@ -114,6 +114,8 @@ struct tuning {
   /// There is one matrix in the batch, its rows are evenly spaced, and there is no lookahead.
   bool plain = false;
   bool lookahead = true;
+  /// Lower strips are rare, and are left to the tiles for the edge.
+  int usual_rows = 1;
   bool decode = false;
   bool dot = false;
   bool rows = false;

@@ -60,6 +60,8 @@ struct method {
   /// A faster kernel whose products may saturate, or null; and, unless B's type rules that out, the check of A.
   const kernel_info* shortcut = nullptr;
   bool (*allows_shortcut)(const operand& a, bool padded) = nullptr;
+  /// For int8 of mixed signs, the dot loops that multiply B by A. Their other loops would double the compile time.
+  const method* swapped = nullptr;
 };
 
 inline namespace BRG_ABI {

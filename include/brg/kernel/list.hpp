@@ -46,7 +46,7 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
   /// A lean tile has one row, and so decodes B again for each.
   static constexpr index dotted_rows = !lean ? dot_rows : one_of<B, f16> || fp8<B> ? 1 : 6;
   using dot_block = std::conditional_t<lean, block<1, 4>, block<4, dot_columns>>;
-  using dot = only_if<!scalable && reads_columns<native, B>,
+  using dot = only_if<!scalable && !usual::rare && reads_columns<native, B>,
                       for_rows<1, dotted_rows, kernel<Isa, A, B, dot_block, dot_products>>>;
   /// The cheaper B is to widen, the more strips may each do so. 16 bits take one instruction, and the usual tile; other
   /// types take a tall and narrow one, which decodes each register once for all rows.
@@ -57,14 +57,16 @@ template <isa_tag Isa, element A, element B> struct vector_kernels {
                                                                              : decode_rows;
   using decode_block = std::conditional_t<one_of<B, bf16, f16> && vectors != 1, block<usual::rows, usual::columns>,
                                           block<lean || vectors == 1 ? 4 : 8, (vectors + 1) / 2 * native::min_lanes>>;
-  using decode = only_if<!scalable && can_decode, for_rows<1, decoded_rows, kernel<Isa, A, B, decode_block, decode_b>>>;
+  using decode = only_if<!scalable && !usual::rare && can_decode,
+                         for_rows<1, decoded_rows, kernel<Isa, A, B, decode_block, decode_b>>>;
   /// Each row of A reads B again, which is worth it for two only where widening takes one instruction.
   using plain_rows =
       only_if<!scalable && !lean && reads_rows<native, B>,
               for_rows<1, bits_of<B> / 8,
                        kernel<Isa, A, B, block<1, (takes_small_tiles<Isa> ? 4 : 8) * native::min_lanes>, widen_rows>>>;
   using few_rows = decltype(dot{} + decode{});
-  using outer = kernels<usual_kernel<Isa, A, B>>;
+  using outer = kernels<std::conditional_t<usual::rare, for_rows<decoded_rows + 1, any_rows, usual_kernel<Isa, A, B>>,
+                                           usual_kernel<Isa, A, B>>>;
   using all = decltype(few_rows{} + outer{});
 };
 
@@ -123,7 +125,14 @@ template <class Kernel> consteval listed_kernel listing_of() {
   else return {&Kernel::info, 0, any_rows};
 }
 
-template <element A, element B, isa_tag... Isa> consteval method with_shortcut(method how, type_list<Isa...> /*tags*/) {
+template <class... Kernels> consteval auto only_dots(kernels<Kernels...> /*all*/) {
+  return (only_if<Kernels::tune.dot, Kernels>{} + ...);
+}
+
+template <element A, element B, isa_tag... Isa>
+consteval method with_extras(method how, type_list<Isa...> /*saturating*/) {
+  if constexpr (int8<A> && int8<B> && !std::same_as<A, B>)
+    how.swapped = &method_for<decltype(only_dots(shipped_kernels<B, A>{})), B, A>::value;
   if constexpr ((one_of<A, u8> && one_of<B, s8>) || (int8<A> && nibble<B>))
     ((how.shortcut = &usual_kernel<Isa, A, B>::info), ...);
   if constexpr (one_of<A, u8> && one_of<B, s8>) how.allows_shortcut = allows_saturating<>;
@@ -132,8 +141,7 @@ template <element A, element B, isa_tag... Isa> consteval method with_shortcut(m
 
 template <class List, element A, element B> struct method_for {
   static_assert(std::same_as<List, default_kernels>, "brg: the template argument must be a brg::kernels<...>");
-  static constexpr method value =
-      with_shortcut<A, B>(method_for<shipped_kernels<A, B>, A, B>::value, saturating_tags{});
+  static constexpr method value = with_extras<A, B>(method_for<shipped_kernels<A, B>, A, B>::value, saturating_tags{});
 };
 
 template <class... Kernels, element A, element B> struct method_for<kernels<Kernels...>, A, B> {

@@ -145,7 +145,13 @@ template <vector_atom Atom> struct usual_outer {
   static constexpr int spare = on_clang && one_of<typename Atom::a_type, s16> && Atom::registers == 15 ? 1 : 0;
   static constexpr int rows = std::min(lean ? 4 : scalable ? 7 : 6, (Atom::registers - vectors - 1 - spare) / vectors);
   static constexpr int columns = vectors * Atom::min_lanes;
-  static constexpr void apply(tuning& t) { t.unroll = lean ? 1 : t.unroll, t.prefetch_c = !lean; }
+  static constexpr bool in_s16 = one_of<typename Atom::a_type, s16> && !scalable;
+  /// Few CPUs have AVX-512 without VNNI, so they leave few rows of int8 to AVX2.
+  static constexpr bool rare = in_s16 && Atom::isa::level == isa_level::avx512 && is_wanted(isa_level::avx2);
+  /// Few rows of int8 have a kernel that decodes.
+  static constexpr void apply(tuning& t) {
+    t.unroll = lean ? 1 : t.unroll, t.prefetch_c = !lean, t.usual_rows = rare ? rows : in_s16 && vectors > 1 ? 3 : 1;
+  }
 };
 
 /// A kernel with `bf16_pieces` is the usual f32 kernel of its tag, with a splitter and the block of the tiles.

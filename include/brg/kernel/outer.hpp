@@ -337,9 +337,9 @@ template <vector_atom Atom, int Rows, int Vectors, tuning Tune> class outer_loop
 
   template <int R, int... V> static consteval versions versions_of(std::integer_sequence<int, V...> /*vectors*/) {
     constexpr int height = decodes<Atom> && R > 2 ? even_height(R) : R;
-    return {wide_factor(height),
-            version<height, Vectors * wide_factor(height), false>(),
-            {version<edge_height(R, V + 1), V + 1, true>()...}};
+    constexpr std::array<function, Vectors> edge{version<edge_height(R, V + 1), V + 1, true>()...};
+    if constexpr (R < Tune.usual_rows) return {1, edge.back(), edge};
+    else return {wide_factor(height), version<height, Vectors * wide_factor(height), false>(), edge};
   }
 
   static constexpr std::array<versions, Rows> table = []<int... R>(std::integer_sequence<int, R...>) {
