@@ -192,7 +192,7 @@ TEST_CASE("a convolution's bits depend on no thread count, and with batch_invari
 
 TEST_CASE("so it is where the size of the batch decides for Winograd's method") {
   dice random(6);
-  conv_trial t{12, 1, 32, 16, {3, 3}, {3, 3}, {}, {}};
+  conv_trial t{12, 1, 64, 16, {3, 3}, {3, 3}, {}, {}};
   t.g.pad_begin = t.g.pad_end = {1, 1, 0};
   t.find_result();
   CHECK(check_convolution(dtype::f32, dtype::f32, t, false, true, random));
