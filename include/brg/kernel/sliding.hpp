@@ -193,13 +193,9 @@ inline index widest_sliding_group(family f) {
   }(families{});
 }
 
-/// Seven taps at a stride of 2 are too rare to repay their compile time.
 template <element X, int Taps, bool Planar, bool Pairs>
-inline constexpr std::array<sliding_function, 2> strides_of = []() -> std::array<sliding_function, 2> {
-  if constexpr (Taps == 7) return {vectorised<sliding_loop<X, Taps, 1, Planar, Pairs>>};
-  else
-    return {vectorised<sliding_loop<X, Taps, 1, Planar, Pairs>>, vectorised<sliding_loop<X, Taps, 2, Planar, Pairs>>};
-}();
+inline constexpr std::array strides_of{vectorised<sliding_loop<X, Taps, 1, Planar, Pairs>>,
+                                       vectorised<sliding_loop<X, Taps, 2, Planar, Pairs>>};
 
 template <element X, bool Planar = false> consteval sliding_functions sliding_loops() {
   // RISC-V takes a dozen instructions to widen f16 or fp8, so it does that once, for the other loop.
