@@ -103,6 +103,8 @@ struct settings {
   executor_ref executor;
   /// The least work for a thread: handing it over, and moving its data between caches, costs a few thousand cycles.
   double cycles_per_thread = 16000;
+
+  BRG_INLINE bool allows(isa_level level) const { return (levels >> static_cast<int>(level) & 1) != 0; }
 };
 
 BRG_INLINE constexpr bool has_a(shared s) { return s == shared::a || s == shared::both; }

@@ -84,8 +84,8 @@ BRG_INLINE const kernel_info* direct_kernel(const method& how, dtype a, dtype b,
   for (const listed_kernel& listed : how.kernels) {
     const kernel_info& kernel = *listed.info;
     const bool tiles = kernel.kind == loop::tiles;
-    if ((s.levels >> static_cast<int>(kernel.level) & 1) == 0 || kernel.reads_plain_b() || kernel.kind == loop::split ||
-        m < listed.min_rows || m > listed.max_rows)
+    if (!s.allows(kernel.level) || kernel.reads_plain_b() || kernel.kind == loop::split || m < listed.min_rows ||
+        m > listed.max_rows)
       continue;
     if ((tiles && Shipped && !worth_tiles(kernel, k, static_cast<double>(work))) ||
         ((kernel.level >= isa_level::avx10_2 || !Shipped) && !kernel.available()))

@@ -47,12 +47,6 @@ template <element A, std::size_t Steps> struct typed_output : erased_output<A, S
 };
 
 /// Whether an operand's scales change any value. Plain ones, as carriers of zero points, leave integer sums exact.
-inline bool is_scaled(const operand& o) {
-  if (!o.scale) return false;
-  if (o.scale.empty() || std::ranges::any_of(o.scale.steps(), [](index stride) { return stride != 0; })) return true;
-  float only = 0;
-  read(family{}, matrix{o.scale.data, o.scale.type, o.scale.offset}, {0, 1}, {0, 1}, &only, 0);
-  return only != 1;
-}
+inline bool is_scaled(const operand& o) { return o.scale && only_value<float>(o.scale) != 1.0F; }
 
 }  // namespace brg::detail::inline BRG_ABI

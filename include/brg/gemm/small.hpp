@@ -86,7 +86,7 @@ bool small_products<T>::gemm(const sized_matrix& a, const sized_matrix& b, const
   for (const listed_kernel& listed : how.kernels) {
     const kernel_info& kernel = *listed.info;
     const bool dots = kernel.kind == loop::dot;
-    if ((s.levels >> static_cast<int>(kernel.level) & 1) == 0 || kernel.a_type != dtype_of<T> || m > listed.max_rows ||
+    if (!s.allows(kernel.level) || kernel.a_type != dtype_of<T> || m > listed.max_rows ||
         !(dots ? b.row == 1 && worth_dots(kernel, m, k) : kernel.kind == loop::outer && kernel.b_type == dtype_of<T>) ||
         (kernel.level >= isa_level::avx10_2 && !kernel.available()))
       continue;

@@ -32,10 +32,8 @@ template <lazy = void> bool has_seven_bits(const tensor& t) {
 /// The same for an A of u8 and, if it is `padded` as a convolution's is, for its zero point.
 template <lazy L = void> bool allows_saturating(const operand& a, bool padded) {
   if (padded && a.zero) {
-    if (std::ranges::any_of(a.zero.steps(), [](index stride) { return stride != 0; })) return false;
-    s32 padding = 0;
-    read(family{}, matrix{a.zero.data, a.zero.type, a.zero.offset}, {0, 1}, {0, 1}, &padding, 0);
-    if (padding > 127) return false;
+    const std::optional<s32> padding = only_value<s32>(a.zero);
+    if (!padding || *padding > 127) return false;
   }
   return has_seven_bits<L>(a.values);
 }

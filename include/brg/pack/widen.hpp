@@ -114,8 +114,6 @@ template <int8 From, class To, bool Paired> struct widen_bytes {
         store_lanes<To>(p.to + r * p.to_stride + i * size_of<To>, x, count);
       });
   }
-
-  static constexpr int swap_middles(int i, int /*lanes*/) { return i % 4 == 1 ? i + 1 : i % 4 == 2 ? i - 1 : i; }
 };
 
 template <element From, class To, bool Paired>

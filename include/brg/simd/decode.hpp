@@ -164,7 +164,9 @@ template <int8 T, simd_tag S> BRG_INLINE words<S> byte_pair(const words<S>& x, i
   else return half == 0 ? x & 0x00ff00ffU : (x.template as<u16>() >> 8).template as<u32>();
 }
 
-inline constexpr byte_table middles_swapped([](u32 i) { return i % 4 == 1 ? i + 1 : i % 4 == 2 ? i - 1 : i; });
+/// The order 0, 2, 1, 3 of each four lanes, in which `byte_pair` and `nibble_pair` deliver them.
+constexpr int swap_middles(int i, int /*lanes*/) { return i % 4 == 1 ? i + 1 : i % 4 == 2 ? i - 1 : i; }
+inline constexpr byte_table middles_swapped([](u32 i) { return swap_middles(static_cast<int>(i), 16); });
 
 /// Nibbles 0 and 2 (`part` 0), 1 and 3, 4 and 6, or 5 and 7 of each word, each extended to 16 bits.
 template <small_integer T, simd_tag S> BRG_INLINE words<S> nibble_pair(const words<S>& x, int part) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <brg/tensor/codec.hpp>
+#include <brg/tensor/tensor.hpp>
 
 namespace brg::detail::inline BRG_ABI {
 
@@ -96,6 +97,14 @@ template <work_type T> void read(family f, const matrix& m, range rows, range co
                     {held, width * size, bytes_of(to + r * stride + c), stride * size_of<T>, height, width});
     });
   }
+}
+
+/// The value of a tensor that is one element, however broadcast.
+template <work_type T> std::optional<T> only_value(const tensor& t) {
+  if (t.empty() || std::ranges::any_of(t.steps(), [](index stride) { return stride != 0; })) return {};
+  T value = 0;
+  read(family{}, matrix{t.data, t.type, t.offset}, {0, 1}, {0, 1}, &value, 0);
+  return value;
 }
 
 /// Writes rows of `T`, `stride` elements apart, to a block of `m`. `T` is f32 or the type of `m`.
